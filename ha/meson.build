@@ -1,0 +1,2 @@
+ha_sources = files()
+ha_dependencies = [libuv, libcrypto, threads, zookeeper, proto['election']]

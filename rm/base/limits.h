@@ -1,0 +1,24 @@
+/* The stated limits. Input past one is refused with a message that names it. */
+#ifndef RM_BASE_LIMITS_H
+#define RM_BASE_LIMITS_H
+
+enum {
+    MAX_NAME_BYTES = 128, /* of a cluster, RM, node, queue or user */
+    MAX_JOB_NAME_BYTES = 256,
+    MAX_JOB_KEY_BYTES = 256,
+    MAX_JOB_BYTES = 256 * 1024, /* command, environment and paths together, as stored */
+    MAX_JOB_TASKS = 1000 * 1000,
+    MAX_JOB_RETRIES = 100,
+    MAX_JOB_AFTER = 1000,
+    MAX_VCORES = 1000 * 1000,
+    MAX_REASON_BYTES = 512, /* longer ones are cut */
+    MAX_NODES = 20 * 1000,
+    MAX_TOKENS = 10 * 1000,
+    MAX_RMS = 9,
+    MAX_BATCH_JOBS = 1000,    /* in one submit call */
+    MAX_CALL_IDS = 10 * 1000, /* job ids or results in one call */
+    MAX_OUTPUT_PIECE_BYTES = 512 * 1024,
+    MAX_FRAME_BYTES = 4 * 1024 * 1024,
+};
+
+#endif

@@ -1,0 +1,23 @@
+/* Users' text, kept as text. */
+#ifndef RM_BASE_TEXT_H
+#define RM_BASE_TEXT_H
+
+#include <stddef.h>
+
+#include "rm/base/error.h"
+
+/* A copy that is safe on a terminal or in a log: control characters (C0, C1, and those that
+ * reorder text) and bytes that are not UTF-8 are escaped. The caller frees it. */
+char *text_printable(const char *text);
+
+/* A copy that is valid UTF-8, for JSON: other bytes become U+FFFD. The caller frees it. */
+char *text_utf8(const char *text);
+
+/* Checks the name of a cluster, RM, node or queue: up to MAX_NAME_BYTES letters, digits, '.', '_'
+ * and '-', starting with a letter or digit. `what` is the word for it in the message. */
+bool text_check_name(const char *what, const char *name, struct error *error);
+
+/* The candidate that `typed` is most likely a slip for, or NULL if none is close. */
+const char *text_nearest(const char *typed, const char *const *candidates, size_t count);
+
+#endif

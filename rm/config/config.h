@@ -1,0 +1,75 @@
+/* The one configuration file, which every program reads. Paths in it come out absolute. */
+#ifndef RM_CONFIG_CONFIG_H
+#define RM_CONFIG_CONFIG_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "rm/base/error.h"
+
+struct address {
+    char *text; /* "host:port" or "[::1]:port"; NULL if not set */
+    char *host;
+    uint16_t port;
+};
+
+struct config_rm {
+    char *id;
+    struct address address;
+    struct address http;
+    struct address yarn;
+};
+
+struct config_queue {
+    char *name;
+    uint32_t weight;
+};
+
+struct config {
+    char *path;
+    char *directory;
+    struct {
+        char *id;
+        char *key_file;
+    } cluster;
+    struct {
+        char *servers; /* "host:port,host:port" */
+        uint64_t session_timeout_ms;
+        char *acl; /* NULL: only holders of the cluster key */
+    } zookeeper;
+    struct config_rm *rms;
+    size_t rm_count;
+    struct {
+        bool automatic_failover;
+        uint64_t suspect_after_ms;     /* unanswered pings, before a challenge */
+        uint64_t challenge_timeout_ms; /* an unanswered challenge, before a takeover */
+        char *health_command;          /* NULL: none */
+        uint64_t health_interval_ms;
+        uint64_t health_timeout_ms;
+    } ha;
+    struct {
+        char *work_dir;
+        char *run_as;          /* NULL: not set */
+        uint32_t vcores;       /* 0: what the machine has */
+        uint64_t memory_bytes; /* 0: what the machine has */
+        uint64_t lost_after_ms;
+        uint64_t kill_grace_ms;
+    } node;
+    struct {
+        uint32_t keep_finished;
+        uint32_t max_queued;
+    } jobs;
+    struct config_queue *queues; /* always has "default" */
+    size_t queue_count;
+};
+
+/* Loads `path` (from --config). If that is NULL: $MINIRM_CONFIG, else the local cluster's or the
+ * system's file, whichever exists. Returns NULL on error, which is then an EXIT_USAGE. */
+struct config *config_load(const char *path, struct error *error);
+void config_free(struct config *config);
+
+/* Returns NULL, and says which RMs there are, if none has this id. */
+const struct config_rm *config_find_rm(const struct config *config, const char *id,
+                                       struct error *error);
+
+#endif

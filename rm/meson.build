@@ -1,0 +1,7 @@
+subdir('base')
+subdir('config')
+subdir('rpc')
+subdir('model')
+subdir('server')
+subdir('node')
+subdir('cli')
