@@ -4,4 +4,5 @@ rm_base = declare_dependency(
   link_with: static_library('base',
     'alloc.c',
     'error.c',
+    'shell.c',
     include_directories: includes, dependencies: [libuv, threads]))
