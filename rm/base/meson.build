@@ -1,8 +1,13 @@
 rm_base = declare_dependency(
   include_directories: includes,
-  dependencies: [libuv, threads],
+  dependencies: [libuv, libcrypto, threads],
   link_with: static_library('base',
     'alloc.c',
+    'args.c',
     'error.c',
+    'help.c',
+    'log.c',
     'shell.c',
-    include_directories: includes, dependencies: [libuv, threads]))
+    'text.c',
+    'units.c',
+    include_directories: includes, dependencies: [libuv, libcrypto, threads]))
