@@ -1,7 +1,7 @@
 /* All that the library needs of the world: ZooKeeper sessions, a clock, timers and chance.
  *
  * Nothing else in ha/ or statestore/ does I/O or reads a clock, so the same code runs on libuv and
- * libzookeeper (host_uv.c) and in a seeded simulation. Every call and callback is on one thread,
+ * libzookeeper (ha/uv/) and in a seeded simulation. Every call and callback is on one thread,
  * and no callback runs inside the call that asked for it.
  */
 #ifndef HA_HOST_H
@@ -124,15 +124,18 @@ struct ha_host_ops {
     /* Starts connecting, and keeps trying. The options are copied. */
     struct zk_session *(*open)(struct ha_host *host, const struct zk_session_options *options);
     /* Copies and sends the request. `done` runs once, unless the session is closed first. Replies
-     * keep the order of requests. While disconnected the reply is ZK_UNKNOWN. */
+     * keep the order of requests. While disconnected the reply is ZK_UNKNOWN. A request that is too
+     * large for ZooKeeper, or has a bad path, is ZK_REJECTED. */
     void (*send)(struct zk_session *session, const struct zk_request *request, zk_reply_fn *done,
                  void *arg, uint64_t tag);
-    /* Returns at once; no callback of the session runs afterwards. */
+    /* Returns at once; no callback of the session runs afterwards. An expired session must be
+     * closed too. */
     void (*close)(struct zk_session *session);
 
     struct ha_timer *(*timer_new)(struct ha_host *host, void (*fire)(void *arg), void *arg);
     /* Fires once, in place of any earlier setting. A delay of 0 means at the end of this turn of
-     * the loop: after its I/O, timer and idle callbacks, and before it sleeps. */
+     * the loop: after its I/O, timer and idle callbacks, and before it sleeps. Set from a
+     * timer that itself had no delay, it lets the loop poll once first. */
     void (*timer_set)(struct ha_timer *timer, uint64_t delay_ms);
     void (*timer_stop)(struct ha_timer *timer);
     void (*timer_free)(struct ha_timer *timer);
@@ -140,7 +143,8 @@ struct ha_host_ops {
     uint64_t (*now_us)(struct ha_host *host); /* monotonic */
     void (*random)(struct ha_host *host, void *bytes, size_t size);
 
-    /* Frees the host once its sessions have finished closing, then calls `freed`. */
+    /* Frees the host once its sessions have finished closing, then calls `freed`, which may be
+     * NULL. Close every session and free every timer first. */
     void (*free)(struct ha_host *host, void (*freed)(void *arg), void *arg);
 };
 
@@ -148,7 +152,7 @@ struct ha_host {
     const struct ha_host_ops *ops;
 };
 
-/* The real host. Returns NULL if its thread cannot start. */
+/* The real host. Returns NULL if the process is out of descriptors. */
 struct ha_host *ha_host_uv(struct uv_loop_s *loop);
 
 #endif
