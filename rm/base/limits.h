@@ -14,6 +14,7 @@ enum {
     MAX_REASON_BYTES = 512, /* longer ones are cut */
     MAX_NODES = 20 * 1000,
     MAX_TOKENS = 10 * 1000,
+    MAX_TOKEN_DAYS = 3650,
     MAX_RMS = 9,
     MAX_BATCH_JOBS = 1000,    /* in one submit call */
     MAX_CALL_IDS = 10 * 1000, /* job ids or results in one call */
