@@ -16,6 +16,9 @@ enum {
     MAX_TOKENS = 10 * 1000,
     MAX_TOKEN_DAYS = 3650,
     MAX_RMS = 9,
+    MAX_QUEUES = 1000,
+    MAX_CONFIG_BYTES = 1024 * 1024,
+    MAX_CONFIG_LINE_BYTES = 128 * 1024,
     MAX_BATCH_JOBS = 1000,    /* in one submit call */
     MAX_CALL_IDS = 10 * 1000, /* job ids or results in one call */
     MAX_OUTPUT_PIECE_BYTES = 512 * 1024,

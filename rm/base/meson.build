@@ -5,6 +5,7 @@ rm_base = declare_dependency(
     'alloc.c',
     'args.c',
     'error.c',
+    'files.c',
     'help.c',
     'log.c',
     'shell.c',

@@ -70,6 +70,22 @@ char *text_utf8(const char *text)
     return copy;
 }
 
+char *text_trimmed(const char *text, size_t length)
+{
+    for (; length > 0 && isspace((unsigned char)text[0]); length--)
+        text++;
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        length--;
+    return xasprintf("%.*s", (int)length, text);
+}
+
+void text_append(char **list, const char *separator, const char *item)
+{
+    char *longer = *list ? xasprintf("%s%s%s", *list, separator, item) : xstrdup(item);
+    free(*list);
+    *list = longer;
+}
+
 bool text_check_name(const char *what, const char *name, struct error *error)
 {
     size_t length = strlen(name);

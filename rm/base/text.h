@@ -13,6 +13,12 @@ char *text_printable(const char *text);
 /* A copy that is valid UTF-8, for JSON: other bytes become U+FFFD. The caller frees it. */
 char *text_utf8(const char *text);
 
+/* The first `length` bytes, without the white space around them. The caller frees it. */
+char *text_trimmed(const char *text, size_t length);
+
+/* Adds `item` to the short list *list, which starts as NULL. The caller frees it. */
+void text_append(char **list, const char *separator, const char *item);
+
 /* Checks the name of a cluster, RM, node or queue: up to MAX_NAME_BYTES letters, digits, '.', '_'
  * and '-', starting with a letter or digit. `what` is the word for it in the message. */
 bool text_check_name(const char *what, const char *name, struct error *error);

@@ -25,6 +25,12 @@ struct config_queue {
     uint32_t weight;
 };
 
+enum yarn_right {
+    YARN_ALLOW_READ = 1 << 0,
+    YARN_ALLOW_SUBMIT = 1 << 1,
+    YARN_ALLOW_ADMIN = 1 << 2,
+};
+
 struct config {
     char *path;
     char *directory;
@@ -38,7 +44,10 @@ struct config {
         char *acl; /* NULL: only holders of the cluster key */
     } zookeeper;
     struct config_rm *rms;
-    size_t rm_count;
+    size_t rm_count; /* may be 0: see config_require_rms() */
+    struct {
+        uint32_t allow; /* enum yarn_right */
+    } yarn;
     struct {
         bool automatic_failover;
         uint64_t suspect_after_ms;     /* unanswered pings, before a challenge */
@@ -66,10 +75,19 @@ struct config {
 /* Loads `path` (from --config). If that is NULL: $MINIRM_CONFIG, else the local cluster's or the
  * system's file, whichever exists. Returns NULL on error, which is then an EXIT_USAGE. */
 struct config *config_load(const char *path, struct error *error);
-void config_free(struct config *config);
+void config_free(struct config *config); /* NULL is fine */
 
-/* Returns NULL, and says which RMs there are, if none has this id. */
+/* The same, from lines that were read or made already. */
+struct ini_file;
+struct config *config_parse(const struct ini_file *file, struct error *error);
+
+/* For a program that talks to RMs: a file need not name any. */
+bool config_require_rms(const struct config *config, struct error *error);
+
+/* Names match in any letter case, so go on with the spelling in the result. Both return NULL if
+ * there is none; the first then says which RMs there are. */
 const struct config_rm *config_find_rm(const struct config *config, const char *id,
                                        struct error *error);
+const struct config_queue *config_find_queue(const struct config *config, const char *name);
 
 #endif

@@ -1,0 +1,10 @@
+config_dependencies = [rm_base, inih, libcrypto]
+rm_config = declare_dependency(
+  dependencies: config_dependencies,
+  link_with: static_library('config',
+    'config.c',
+    'ini_file.c',
+    'locate.c',
+    'settings.c',
+    'values.c',
+    dependencies: config_dependencies))
