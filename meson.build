@@ -27,10 +27,13 @@ zookeeper = declare_dependency(
 # Lists and red-black trees: libbsd's <bsd/sys/queue.h> and <bsd/sys/tree.h>, headers only.
 cc.has_header('bsd/sys/tree.h', required: true)
 
+# Directories add to this: a program's name, and its [files, dependencies].
+programs = {}
 subdir('proto')
 subdir('ha')
 subdir('statestore')
 subdir('rm')
+subdir('bin')
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

@@ -7,5 +7,4 @@ subdir('jobs')
 subdir('cluster')
 subdir('admin')
 
-minirm = executable('minirm', cli_sources, dependencies: cli_dependencies, install: true,
-                    link_args: is_variable('rm_rpc') ? [] : '-Wl,--unresolved-symbols=ignore-all')
+programs += {'minirm': [cli_sources, cli_dependencies]}
