@@ -6,7 +6,8 @@ enum {
     MAX_NAME_BYTES = 128, /* of a cluster, RM, node, queue or user */
     MAX_JOB_NAME_BYTES = 256,
     MAX_JOB_KEY_BYTES = 256,
-    MAX_JOB_BYTES = 256 * 1024, /* command, environment and paths together, as stored */
+    MAX_JOB_BYTES = 256 * 1024,           /* command, environment and paths together, as stored */
+    MAX_JOB_LINE_BYTES = 2 * 1024 * 1024, /* in a job file, where escapes take room */
     MAX_JOB_TASKS = 1000 * 1000,
     MAX_JOB_RETRIES = 100,
     MAX_JOB_AFTER = 1000,

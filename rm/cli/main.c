@@ -8,6 +8,18 @@
 
 static const struct command *const commands[] = {
     /* jobs */
+    &submit_command,
+    &run_command,
+    &wait_command,
+    &status_command,
+    &list_command,
+    &logs_command,
+    &kill_command,
+    &rerun_command,
+    &queues_command,
+    &nodes_command,
+    &drain_command,
+    &undrain_command,
 
     /* clusters */
 

@@ -1,14 +1,23 @@
 #include "rm/cli/session.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "rm/base/alloc.h"
 #include "rm/base/units.h"
 
+enum {
+    /* timeout(1) signals a command and then its group; that pair is one request. */
+    SAME_INTERRUPT_MS = 200,
+};
+
+#define PATIENCE "patience", "DURATION", "how long to wait for an active RM (default 60s)", 0
+
+const struct arg_option patience_option[] = {{PATIENCE}, {0}};
 const struct arg_option session_options[] = {
     {"json", NULL, "print the result as JSON", 0},
-    {"patience", "DURATION", "how long to wait for an active RM (default 60s)", 0},
+    {PATIENCE},
     {0},
 };
 
@@ -24,6 +33,15 @@ int session_patience(const struct args *args, uint64_t *patience_ms)
     return EXIT_DONE;
 }
 
+static void disconnect(struct session *session)
+{
+    struct rpc_client *client = session->client;
+
+    session->client = NULL;
+    if (client)
+        rpc_client_close(client);
+}
+
 static int run_connected(struct session *session, int (*body)(struct session *session))
 {
     int failure = uv_loop_init(&session->loop);
@@ -34,7 +52,9 @@ static int run_connected(struct session *session, int (*body)(struct session *se
                                          .credential = session->credential};
     session->client = rpc_client_open(&session->loop, &options);
     int status = body(session);
-    rpc_client_close(session->client);
+    disconnect(session);
+    for (size_t i = 0; i < session->interrupt.count; i++)
+        uv_close((uv_handle_t *)&session->interrupt.handles[i], NULL);
     uv_run(&session->loop, UV_RUN_DEFAULT);
     uv_loop_close(&session->loop);
     return status;
@@ -64,6 +84,58 @@ void session_wait(struct session *session, const bool *done)
 {
     while (!*done)
         uv_run(&session->loop, UV_RUN_ONCE);
+}
+
+bool session_wait_fd(struct session *session, int fd, short events)
+{
+    /* Not uv_poll, which would make the descriptor non-blocking for all who share it. */
+    struct pollfd watched[] = {{.fd = fd, .events = events},
+                               {.fd = uv_backend_fd(&session->loop), .events = POLLIN}};
+
+    for (;;) {
+        uv_run(&session->loop, UV_RUN_NOWAIT);
+        if (!session->client)
+            return false;
+        if (poll(watched, 2, uv_backend_timeout(&session->loop)) > 0 && watched[0].revents)
+            return true;
+    }
+}
+
+static void on_interrupt(uv_signal_t *handle, int signal)
+{
+    struct session *session = handle->data;
+    uint64_t now_ms = uv_now(&session->loop);
+
+    if (!session->interrupt.signal) {
+        session->interrupt.signal = signal;
+        session->interrupt.at_ms = now_ms;
+        if (session->interrupt.wind_up && session->interrupt.wind_up(session->interrupt.arg))
+            return;
+    } else if (now_ms - session->interrupt.at_ms < SAME_INTERRUPT_MS) {
+        return;
+    }
+    disconnect(session);
+}
+
+static void catch_signal(struct session *session, int signal)
+{
+    uv_signal_t *handle = &session->interrupt.handles[session->interrupt.count++];
+
+    uv_signal_init(&session->loop, handle);
+    handle->data = session;
+    uv_signal_start(handle, on_interrupt, signal);
+}
+
+void session_catch_interrupts(struct session *session, bool (*wind_up)(void *arg), void *arg)
+{
+    struct sigaction hangup;
+
+    session->interrupt.wind_up = wind_up;
+    session->interrupt.arg = arg;
+    catch_signal(session, SIGINT);
+    catch_signal(session, SIGTERM);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+        catch_signal(session, SIGHUP);
 }
 
 void *reply_copy(const void *message)
@@ -99,36 +171,54 @@ int result_status(const struct rpc_result *result)
     }
 }
 
-struct blocking_call {
-    uv_loop_t *loop;
-    void *reply; /* where the pointer to it goes */
-    int status;
-    bool done;
-};
-
 static void on_answer(void *arg, const struct rpc_result *result)
 {
-    struct blocking_call *call = arg;
+    struct pending_call *call = arg;
+    struct session *session = call->session;
+    bool unanswered = result->code == RPC_NO_ACTIVE || result->code == RPC_CANCELLED ||
+                      result->code == RPC_WRONG_KEY;
 
-    call->status = result_status(result);
-    if (call->status == EXIT_DONE && call->reply) {
-        void *copy = reply_copy(result->reply);
-        memcpy(call->reply, &copy, sizeof copy);
-    }
+    session->in_doubt = (unanswered && result->sent) || result->code == RPC_OUTCOME_UNKNOWN;
+    if (result->code != RPC_CANCELLED)
+        call->status = result_status(result);
+    if (result->code == RPC_OK)
+        call->reply = reply_copy(result->reply);
     call->done = true;
-    uv_stop(call->loop); /* after a timer's callback, the loop would go on to sleep in poll */
+    uv_stop(&session->loop); /* after a timer's callback, the loop would go on to sleep in poll */
+}
+
+void session_start(struct session *session, struct pending_call *call,
+                   const struct rpc_method *method, const void *request, uint64_t hold_ms)
+{
+    struct rpc_call_options options = {.patience_ms = session->patience_ms, .hold_ms = hold_ms};
+
+    *call = (struct pending_call){.session = session, .done = !session->client};
+    if (call->done)
+        return;
+    uv_update_time(&session->loop); /* a slow reader may have held us up since the last call */
+    rpc_client_call(session->client, method, request, options, on_answer, call);
+    uv_run(&session->loop, UV_RUN_NOWAIT);
+}
+
+int session_finish(struct pending_call *call, void *reply)
+{
+    session_wait(call->session, &call->done);
+    if (!call->reply)
+        return call->status != EXIT_DONE ? call->status : 128 + call->session->interrupt.signal;
+    if (reply)
+        memcpy(reply, &call->reply, sizeof call->reply);
+    else
+        reply_free(call->reply);
+    return EXIT_DONE;
 }
 
 int session_poll(struct session *session, const struct rpc_method *method, const void *request,
                  uint64_t hold_ms, void *reply)
 {
-    struct blocking_call call = {.loop = &session->loop, .reply = reply};
-    struct rpc_call_options options = {.patience_ms = session->patience_ms, .hold_ms = hold_ms};
+    struct pending_call call;
 
-    uv_update_time(&session->loop); /* a slow reader may have held us up since the last call */
-    rpc_client_call(session->client, method, request, options, on_answer, &call);
-    session_wait(session, &call.done);
-    return call.status;
+    session_start(session, &call, method, request, hold_ms);
+    return session_finish(&call, reply);
 }
 
 int session_call(struct session *session, const struct rpc_method *method, const void *request,
