@@ -7,12 +7,14 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Cluster, Sandbox, ZooKeeper  # noqa: E402
+from harness import Cluster, Sandbox, ZooKeeper, is_sanitized  # noqa: E402
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
+    if item.get_closest_marker("unsanitized") and is_sanitized():
+        pytest.skip("needs a build without sanitizers")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -17,11 +17,12 @@
 The programs come from $MINIRM_BUILD/bin, by default build/bin.
 """
 
-from .cluster import CALM, QUICK_FAILOVER, Cluster
+from .cluster import CALM, QUICK_FAILOVER, SHIPPED, Cluster
 from .ledger import Ledger
 from .network import Address, Network
+from .packages import install_packages
 from .relay import Relays
-from .sandbox import BIN, BUILD, ROOT, Daemon, Sandbox
+from .sandbox import BIN, BUILD, ROOT, Daemon, Sandbox, is_sanitized
 from .waiting import DEADLINE, holds_for, wait_until
 from .zkwire import Op, Request, Trap
 from .zookeeper import ZooKeeper
@@ -33,6 +34,7 @@ __all__ = [
     "DEADLINE",
     "QUICK_FAILOVER",
     "ROOT",
+    "SHIPPED",
     "Address",
     "Cluster",
     "Daemon",
@@ -45,5 +47,7 @@ __all__ = [
     "Trap",
     "ZooKeeper",
     "holds_for",
+    "install_packages",
+    "is_sanitized",
     "wait_until",
 ]

@@ -25,6 +25,8 @@ CALM: Settings = {
 }
 # For tests of freezes and partitions. The session stays long, so no takeover is owed to its expiry.
 QUICK_FAILOVER: Settings = {"ha.suspect-after": "400ms", "ha.challenge-timeout": "1500ms"}
+# The product's own timings, for benchmarks.
+SHIPPED: Settings = dict.fromkeys(CALM)
 
 
 class Cluster(Sandbox):

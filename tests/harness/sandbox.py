@@ -29,6 +29,10 @@ _TAIL_LINES = 60
 _spawner = ThreadPoolExecutor(max_workers=1)
 
 
+def is_sanitized() -> bool:
+    return "-fsanitize=" in (BUILD / "compile_commands.json").read_text()
+
+
 class Daemon:
     """A process that runs until the test ends it. If it ends otherwise, the test fails."""
 

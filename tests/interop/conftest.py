@@ -1,0 +1,8 @@
+"""Tests against other projects' servers and clients: `tests/run interop`.
+
+The default tests need none of these, so each topic installs its own:
+
+    @pytest.fixture(scope="module", autouse=True)
+    def redis():
+        install_packages("redis-server")
+"""
