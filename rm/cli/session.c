@@ -72,7 +72,8 @@ int session_run(const struct args *args, int (*body)(struct session *session))
     if (!session.config)
         return complain(EXIT_USAGE, "%s", error.message);
 
-    if (credential_load(session.config, &session.credential, &error))
+    if (config_require_rms(session.config, &error) &&
+        credential_load(session.config, &session.credential, &error))
         status = run_connected(&session, body);
     else
         status = complain(EXIT_USAGE, "%s", error.message);

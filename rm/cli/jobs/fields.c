@@ -1,7 +1,7 @@
 #include "rm/cli/jobs/fields.h"
 
 #include <ctype.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "rm/base/alloc.h"
@@ -205,29 +205,14 @@ enum {
 const struct arg_option field_options[] = {OPTIONS(AS_OPTION){0}};
 static const struct field fields[] = {OPTIONS(AS_FIELD){"command", FIELD_WORDS, set_command}};
 
-static void normalise(const char *name, char *normal, size_t size)
-{
-    size_t length = 0;
-
-    for (name += strspn(name, " \t"); *name && length < size - 1; name++)
-        normal[length++] = (char)(*name == '_' ? '-' : tolower((unsigned char)*name));
-    while (length > 0 && isblank((unsigned char)normal[length - 1]))
-        length--;
-    normal[length] = '\0';
-}
-
-const struct field *field_find(const char *name, struct error *error)
+static void refuse_field(const char *name, const char *normal, struct error *error)
 {
     const char *names[COUNT_OF(fields)];
-    char normal[64];
 
-    normalise(name, normal, sizeof normal);
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
         names[i] = fields[i].name;
-        if (strcmp(names[i], normal) == 0)
-            return &fields[i];
-    }
-    const char *nearest = text_nearest(normal, names, COUNT_OF(names));
+    const char *nearest =
+        strcmp(normal, "cmd") == 0 ? "command" : text_nearest(normal, names, COUNT_OF(names));
     if (nearest)
         error_set(error, "unknown field '%.60s'; did you mean '%s'?", name, nearest);
     else
@@ -235,7 +220,22 @@ const struct field *field_find(const char *name, struct error *error)
                   "unknown field '%.60s'; the fields are 'command' and the job options of "
                   "'minirm submit --help'",
                   name);
-    return NULL;
+}
+
+const struct field *field_find(const char *name, struct error *error)
+{
+    char *normal = text_trimmed(name, strlen(name));
+    const struct field *found = NULL;
+
+    for (char *at = normal; *at; at++)
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    for (size_t i = 0; i < COUNT_OF(fields) && !found; i++)
+        if (strcmp(fields[i].name, normal) == 0)
+            found = &fields[i];
+    if (!found)
+        refuse_field(name, normal, error);
+    free(normal);
+    return found;
 }
 
 bool field_apply(const struct field *field, struct draft *draft, char **values, field_set *given,

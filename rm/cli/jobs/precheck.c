@@ -84,7 +84,7 @@ static bool refuse_queue(const Rm__SummaryReply *summary, const char *queue, str
 
 static bool check_queue(struct precheck *check, const char *queue, struct error *error)
 {
-    if (strcmp(queue, "default") == 0)
+    if (strcasecmp(queue, "default") == 0)
         return true;
     if (!check->summary)
         check->status = session_call(check->session, &rpc_summary, &(Rm__Empty)RM__EMPTY__INIT,
@@ -92,7 +92,7 @@ static bool check_queue(struct precheck *check, const char *queue, struct error 
     if (check->status != EXIT_DONE)
         return true; /* no fault of the line's */
     for (size_t i = 0; i < check->summary->n_queues; i++)
-        if (strcmp(check->summary->queues[i]->name, queue) == 0)
+        if (strcasecmp(check->summary->queues[i]->name, queue) == 0)
             return true;
     return refuse_queue(check->summary, queue, error);
 }
