@@ -20,7 +20,9 @@ def find_topics() -> dict[str, ModuleType]:
 
 
 def parse_arguments(topics: dict[str, ModuleType]) -> argparse.Namespace:
-    listing = [f"  {name:<14}{str(topic.__doc__).splitlines()[0]}" for name, topic in topics.items()]
+    listing = [
+        f"  {name:<14}{str(topic.__doc__).splitlines()[0]}" for name, topic in topics.items()
+    ]
     parser = argparse.ArgumentParser(
         prog="tests/run bench",
         description="Exits with 1 if a topic fails or misses a target.",

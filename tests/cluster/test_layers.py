@@ -6,7 +6,14 @@ import pytest
 
 from harness import ROOT
 
-ABOVE_STATESTORE = ("rm/", "proto/records", "proto/client", "proto/node", "proto/admin", "proto/ipc")
+ABOVE_STATESTORE = (
+    "rm/",
+    "proto/records",
+    "proto/client",
+    "proto/node",
+    "proto/admin",
+    "proto/ipc",
+)
 FORBIDDEN = {
     "statestore": ABOVE_STATESTORE,
     "ha": (*ABOVE_STATESTORE, "statestore/", "proto/journal"),

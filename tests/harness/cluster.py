@@ -94,7 +94,7 @@ class Cluster(Sandbox):
     # Members
 
     def configure(self, member: str, settings: Settings | None = None) -> Path:
-        """Writes a member's file, with `settings` over the cluster's. It counts from its next start."""
+        """Writes the file for a member's next start, with `settings` over the cluster's."""
         servers = self.zookeeper.addresses.items()
         routes = [self.network.route(member, name, address) for name, address in servers]
         wiring: dict[str, object] = {"zookeeper.servers": ",".join(map(str, routes))}
@@ -190,7 +190,7 @@ class Cluster(Sandbox):
 
         def find() -> str | None:
             self.assert_sound()
-            active = self.ha_status()["active"]
+            active: str | None = self.ha_status()["active"]
             return None if active == other_than else active
 
         return wait_until(find, f"an active other than {other_than}")

@@ -31,7 +31,7 @@ class Ledger:
         self._gates: dict[str, IO[str]] = {}
 
     def task(self, label: object, *, gate: str = "", then: str = "") -> list[str]:
-        """A command that notes `label`, waits until `gate` is opened, and runs the script `then`."""
+        """A command that notes `label`, waits for `gate` to open, and runs the script `then`."""
         gate_path = f"{self.path}.{gate}" if gate else ""
         if gate and gate not in self._gates:
             self._gates[gate] = Path(gate_path).open("w")  # noqa: SIM115

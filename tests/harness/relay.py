@@ -154,7 +154,7 @@ class _Link:
 
 
 class Relays(Network):
-    """Members are "rm1", "node1", "zk1", ... and "client"; "rm", "node" and "zk" name all of a kind.
+    """Members are "rm1", "node1", "zk1", ... and "client"; "rm", "node" and "zk" name a kind.
 
     A fault takes two members and strikes the links between them, whoever dials; or one member,
     and strikes all its links. To a standby, an active that refuses looks like one that crashed.

@@ -166,7 +166,7 @@ class Sandbox:
         self, *argv: object, env: Environment | None = None, **options: Any
     ) -> subprocess.Popen[Any]:
         """Starts a command, by default with its output on text pipes. Options go to Popen."""
-        defaults = {
+        defaults: dict[str, Any] = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
