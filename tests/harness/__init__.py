@@ -17,12 +17,15 @@
 The programs come from $MINIRM_BUILD/bin, by default build/bin.
 """
 
+from .client import Call, Client
 from .cluster import CALM, QUICK_FAILOVER, SHIPPED, Cluster
 from .ledger import Ledger
+from .namespaces import Namespaces
 from .network import Address, Network
 from .packages import install_packages
 from .relay import Relays
 from .sandbox import BIN, BUILD, ROOT, Daemon, Sandbox, is_sanitized
+from .tamper import WallClock, stuck_loop
 from .waiting import DEADLINE, holds_for, wait_until
 from .zkwire import Op, Request, Trap
 from .zookeeper import ZooKeeper
@@ -36,18 +39,23 @@ __all__ = [
     "ROOT",
     "SHIPPED",
     "Address",
+    "Call",
+    "Client",
     "Cluster",
     "Daemon",
     "Ledger",
+    "Namespaces",
     "Network",
     "Op",
     "Relays",
     "Request",
     "Sandbox",
     "Trap",
+    "WallClock",
     "ZooKeeper",
     "holds_for",
     "install_packages",
     "is_sanitized",
+    "stuck_loop",
     "wait_until",
 ]

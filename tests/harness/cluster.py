@@ -93,7 +93,7 @@ class Cluster(Sandbox):
 
     # Members
 
-    def configure(self, member: str, settings: Settings | None = None) -> Path:
+    def configure(self, member: str, settings: Settings | None = None, file: str = "") -> Path:
         """Writes the file for a member's next start, with `settings` over the cluster's."""
         servers = self.zookeeper.addresses.items()
         routes = [self.network.route(member, name, address) for name, address in servers]
@@ -106,7 +106,7 @@ class Cluster(Sandbox):
             section, _, key = name.rpartition(".")
             if value is not None:
                 sections[section].append(f"{key} = {value}\n")
-        path = self.dir / ("minirm.conf" if member == "client" else f"{member}.conf")
+        path = self.dir / (file or ("minirm.conf" if member == "client" else f"{member}.conf"))
         path.write_text("\n".join(f"[{name}]\n{''.join(keys)}" for name, keys in sections.items()))
         return path
 
@@ -220,7 +220,7 @@ class Cluster(Sandbox):
             status = self.ha_status()
             roles = sorted(rm["state"] for rm in status["rms"] if rm["id"] in running)
             ready = roles == ["active"] + ["standby"] * (len(running) - 1)
-            return status["active"] if ready else None
+            return str(status["active"]) if ready else None
 
         active = wait_until(settled, "one active, and standbys")
         for node in self.nodes:

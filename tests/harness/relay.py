@@ -6,15 +6,16 @@ import ctypes
 import socket
 import struct
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from typing import Any, Literal, TypeVar
 
 from .network import Address, Network
-from .zkwire import Conversation, Request, Trap
+from .zkwire import Conversation, Request, Sprung, Tap, Trap
 
 T = TypeVar("T")
 State = Literal["whole", "drop", "refuse"]
-Inspect = Callable[[bytes], Trap | None]
+Inspect = Callable[[bytes], bool]
 
 _SO_ATTACH_FILTER, _SO_DETACH_FILTER = 26, 27
 _DISCARD_ALL = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))  # BPF: return 0
@@ -126,7 +127,7 @@ class _Link:
             own(to_target)
             if self._state == "refuse":
                 self.reset()
-            talk = self._relays.conversation(self.source, self.target)
+            talk = Conversation(self._relays.taps[self.source]) if "zk" in self.target else None
             await asyncio.gather(
                 self._pump(from_source, to_target, talk.on_request if talk else None),
                 self._pump(from_target, to_source, talk.on_reply if talk else None),
@@ -136,14 +137,16 @@ class _Link:
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, inspect: Inspect | None
     ) -> None:
         """A black hole holds back data and the news of a close, as retransmission would."""
-        with contextlib.suppress(OSError, asyncio.IncompleteReadError):
+        try:
             while data := await (self._read_frame(reader) if inspect else reader.read(1 << 16)):
                 await self._flowing.wait()
-                if inspect and (trap := inspect(data[4:])):
-                    self._relays.spring(trap, self)
-                    break
-                writer.write(data)
-                await writer.drain()
+                if not inspect or inspect(data[4:]):
+                    writer.write(data)
+                    await writer.drain()
+        except Sprung as sprung:
+            self._relays.spring(sprung.args[0], self)
+        except (OSError, asyncio.IncompleteReadError):
+            pass
         await self._flowing.wait()
         writer.close()
 
@@ -163,8 +166,7 @@ class Relays(Network):
     def __init__(self) -> None:
         super().__init__()
         self._links: dict[tuple[str, str], _Link] = {}
-        self._traps: dict[str, list[Trap]] = {}
-        self._requests: dict[str, list[Request]] = {}
+        self.taps: defaultdict[str, Tap] = defaultdict(Tap)  # between each member and ZooKeeper
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -197,12 +199,12 @@ class Relays(Network):
 
     def trap(self, member: str, trap: Trap) -> Trap:
         """Lays `trap` between `member` and ZooKeeper."""
-        self._on_loop(lambda: self._traps.setdefault(member, []).append(trap))
+        self._on_loop(lambda: self.taps[member].traps.append(trap))
         return trap
 
     def requests(self, member: str) -> list[Request]:
         """All that `member` has asked of ZooKeeper so far."""
-        return list(self._requests.get(member, []))
+        return list(self.taps[member].requests)
 
     def close(self) -> None:
         for link in self._links.values():
@@ -211,13 +213,6 @@ class Relays(Network):
         self._thread.join()
         self._loop.close()
         super().close()
-
-    def conversation(self, source: str, target: str) -> Conversation | None:
-        """For a link: what follows its new connection, if that leads to ZooKeeper."""
-        if not target.startswith("zk"):
-            return None
-        traps = self._traps.setdefault(source, [])
-        return Conversation(traps, self._requests.setdefault(source, []))
 
     def spring(self, trap: Trap, link: _Link) -> None:
         """For a link: one of its frames met `trap`."""

@@ -174,7 +174,7 @@ class Sandbox:
             "cwd": self.dir,
             "start_new_session": True,
         }
-        words = [word if isinstance(word, bytes) else str(word) for word in argv]
+        words: list[Any] = [word if isinstance(word, bytes) else str(word) for word in argv]
         child = subprocess.Popen(words, env=self.env | dict(env or {}), **defaults | options)
         self._children = [*(old for old in self._children if old.returncode is None), child]
         return child

@@ -9,6 +9,8 @@ from typing import Literal
 
 from .waiting import DEADLINE
 
+_WATCH_XID = -1
+
 
 class Op(enum.IntEnum):
     CONNECT = 0  # a connection's first frame, which has no header
@@ -53,30 +55,42 @@ class Trap:
         assert self.sprung.wait(DEADLINE), "no request sprang the trap"
 
 
-class Conversation:
-    """Follows one connection. `traps` is shared with the member's other connections."""
+@dataclass
+class Tap:
+    """What is done to one member's connections, and what was seen on them."""
 
-    def __init__(self, traps: list[Trap], requests: list[Request]) -> None:
-        self._traps = traps
-        self._requests = requests
+    traps: list[Trap] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    deaf: bool = False  # its watches never fire
+
+
+class Sprung(Exception):
+    """A frame met the trap that is this exception's argument."""
+
+
+class Conversation:
+    """Follows one connection. Each method takes a frame, and says whether to pass it on."""
+
+    def __init__(self, tap: Tap) -> None:
+        self._tap = tap
         self._awaited: dict[int | None, Trap] = {}
         self._asked = self._answered = False
 
-    def on_request(self, frame: bytes) -> Trap | None:
-        """Takes a frame without its length. Returns the trap that it springs, if any."""
+    def on_request(self, frame: bytes) -> bool:
         xid, op = struct.unpack_from(">ii", frame) if self._asked else (None, Op.CONNECT)
         self._asked = True
         request = Request(xid, op, frame)
-        self._requests.append(request)
-        trap = next((trap for trap in self._traps if trap.matches(request)), None)
-        if trap:
-            self._traps.remove(trap)
+        self._tap.requests.append(request)
+        if trap := next((trap for trap in self._tap.traps if trap.matches(request)), None):
+            self._tap.traps.remove(trap)
             if trap.lose == "request":
-                return trap
+                raise Sprung(trap)
             self._awaited[xid] = trap
-        return None
+        return True
 
-    def on_reply(self, frame: bytes) -> Trap | None:
+    def on_reply(self, frame: bytes) -> bool:
         xid = struct.unpack_from(">i", frame)[0] if self._answered else None
         self._answered = True
-        return self._awaited.pop(xid, None)
+        if xid in self._awaited:
+            raise Sprung(self._awaited.pop(xid))
+        return not (self._tap.deaf and xid == _WATCH_XID)
