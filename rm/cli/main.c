@@ -24,6 +24,10 @@ static const struct command *const commands[] = {
     /* clusters */
 
     /* administration */
+    &ha_command,
+    &key_command,
+    &token_command,
+    &check_command,
 
     NULL,
 };

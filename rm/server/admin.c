@@ -101,7 +101,8 @@ static const char *stand_by(struct server *server, uint64_t epoch)
     if (zkha_state(server->ha)->role == ZKHA_STANDBY)
         return NULL;
     if (server->config->ha.automatic_failover && !peers_have_successor(server))
-        return "no other RM is fit to take over, so it would only win again; see `minirm ha status`";
+        return "no other RM is fit to take over, so it would only win again; see `minirm ha "
+               "status`";
     return zkha_resign(server->ha, epoch, "an operator asked") == ZKHA_OK ? NULL : epoch_moved;
 }
 
