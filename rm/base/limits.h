@@ -9,6 +9,7 @@ enum {
     MAX_JOB_BYTES = 256 * 1024,           /* command, environment and paths together, as stored */
     MAX_JOB_LINE_BYTES = 2 * 1024 * 1024, /* in a job file, where escapes take room */
     MAX_JOB_TASKS = 1000 * 1000,
+    MAX_KEPT_TASKS = 5 * 1000 * 1000, /* of finished jobs; past it the oldest are dropped early */
     MAX_JOB_RETRIES = 100,
     MAX_JOB_AFTER = 1000,
     MAX_VCORES = 1000 * 1000,

@@ -15,6 +15,7 @@
 #include <bsd/sys/queue.h>
 #include <bsd/sys/tree.h>
 
+#include "proto/node.pb-c.h"
 #include "rm/config/config.h"
 #include "rm/model/records.h"
 
@@ -37,6 +38,7 @@ struct task {
     uint32_t index;
     uint32_t attempt;
     uint32_t launch;
+    bool held; /* while its agent's report is checked */
 };
 
 /* `waiter` starts once `awaited` has succeeded. */
@@ -91,6 +93,7 @@ struct job {
     RB_ENTRY(job) by_turn; /* in its queue's `ready` */
     TAILQ_ENTRY(job) chore;
     TAILQ_ENTRY(job) parking;
+    bool is_listed : 1; /* in `open` or `settled` */
     bool is_settled : 1;
     bool is_ready : 1;
     bool is_chore : 1;
@@ -117,6 +120,7 @@ struct node {
     void *agent;
     char *problem;
     struct queue *reserved_by;
+    uint64_t silent_ms;
 
     RB_ENTRY(node) by_room;
     bool is_open; /* it may be given tasks, and is in `open_nodes` */
@@ -131,8 +135,11 @@ struct queue {
     uint64_t jobs[STATE_COUNT];
     RB_HEAD(ready_tree, job) ready; /* by priority, then age */
     struct node *reserved;          /* kept free for its first job */
-    struct job *candidate;          /* during a pass of the scheduler */
+
+    /* During a pass of the scheduler. */
+    struct job *candidate;
     uint32_t passed_over;
+    struct resources too_much; /* found no room; 0 vcores: nothing yet */
 };
 
 /* A record that is kept whole: a token (by name) or a failover (by id). */
@@ -145,8 +152,8 @@ struct entry {
 
 /* They run inside a change, so they may only take note. */
 struct model_hooks {
-    void (*launch)(void *arg, const struct task *task);
-    void (*kill)(void *arg, const struct task *task);
+    void (*launch)(void *agent, const Rm__TaskId *id);
+    void (*kill)(void *agent, const Rm__TaskId *id);
     void (*job_changed)(void *arg, uint64_t id); /* also on a standby */
     void *arg;
 };
@@ -221,5 +228,14 @@ Rm__State job_task_state(const struct job *job, uint32_t index);
 void job_count_tasks(const struct job *job, uint64_t counts[STATE_COUNT]);
 bool job_has_task(const struct job *job, uint32_t index);
 struct task *job_running_task(struct job *job, uint32_t index);
+
+static inline bool resources_cover(struct resources have, struct resources need)
+{
+    return have.vcores >= need.vcores && have.memory_bytes >= need.memory_bytes;
+}
+
+struct resources node_free(const struct node *node);
+/* Whether the node, were it empty and open, could be given a task of the job. */
+bool node_suits(const struct node *node, struct job *job);
 
 #endif
