@@ -1,0 +1,22 @@
+server_sources = files(
+  'admin.c',
+  'agents.c',
+  'answer.c',
+  'dispatch.c',
+  'drain.c',
+  'elector.c',
+  'health.c',
+  'hint.c',
+  'history.c',
+  'holds.c',
+  'liveness.c',
+  'main.c',
+  'orders.c',
+  'output.c',
+  'peers.c',
+  'query.c',
+  'submit.c',
+  'tokens.c',
+  'wait.c',
+)
+programs += {'minirmd': [server_sources, [rm_base, rm_config, get_variable('rm_rpc', []), rm_model, zkha]]}

@@ -13,17 +13,22 @@
 
 #include "rm/model/model.h"
 #include "rm/rpc/server.h"
+#include "rm/server/holds.h"
 
 struct server;
 
-/* A part of the RM, which lives as long as the process. main.c lists them. All but `open` and
- * `close` are optional. */
+/* A part of the RM, which lives as long as the process. main.c lists them. Every field is optional.
+ */
 struct service {
-    /* Returns the part's own state, `self`; or NULL, having set `error`. */
+    /* Calls of minirm's own port. Their handlers get `self`. */
+    const struct rpc_route *routes;
+    size_t route_count;
+    /* Returns the part's own state, `self`; or NULL, having set `error`. Without `open`, `self` is
+     * the server. */
     void *(*open)(struct server *server, struct error *error);
     /* The term is over by now. Frees `self`, at once or as its handles close. */
     void (*close)(void *self);
-    /* This RM's term began, or ended. On ending, answer every call that is still held. */
+    /* This RM's term began, or ended. Holds have been ended by then. */
     void (*activate)(void *self);
     void (*deactivate)(void *self);
     /* The election's state changed in any way; after `activate` and `deactivate`. */
@@ -39,6 +44,7 @@ enum {
     ROUTE_READ_TOKEN = 2,   /* any valid token will do */
     ROUTE_SUBMIT_TOKEN = 4, /* a submit token will do */
     ROUTE_UNMETERED = 8,    /* taken even while too much waits for ZooKeeper */
+    ROUTE_STALE_TOKEN = 16, /* any token that was made with the cluster key will do */
 };
 
 struct server {
@@ -50,17 +56,14 @@ struct server {
     struct zkha *ha;
     struct zkha_map *map;
     struct model *model;
-    struct rpc_server *rpc; /* add routes to it in `open` */
+    struct rpc_server *rpc;
+    struct holds holds;
 
     bool active;
     uint64_t epoch;         /* the newest seen */
     uint64_t activated_ms;  /* on the loop's clock */
     uint64_t stored_job_id; /* the highest that is known to be stored */
-    size_t held_bytes;      /* of answers that wait for a commit */
-
-    struct running_service *services; /* the elector's own */
-    size_t service_count;
-    uv_idle_t turn;
+    size_t untold_bytes;    /* of answers that wait for a commit */
 };
 
 /* The `self` of another part. It must come earlier in main.c's list to be used in `open`. */
@@ -82,10 +85,16 @@ void server_tell(struct server *server, struct rpc_call *call, const void *reply
 __attribute__((format(printf, 4, 5))) void server_refuse(struct server *server,
                                                          struct rpc_call *call, enum rpc_code code,
                                                          const char *format, ...);
+/* The job, or NULL after refusing the call. With `own`, a token's holder must have submitted it. */
+struct job *server_find_job(struct server *server, struct rpc_call *call, uint64_t id, bool own);
+/* The same for many, of which a call may name MAX_CALL_IDS. */
+bool server_find_jobs(struct server *server, struct rpc_call *call, const uint64_t *ids,
+                      size_t count, bool own);
+bool server_caller_owns(struct server *server, const struct rpc_call *call, const struct job *job);
 /* Sends the caller to another RM, at once. */
 void server_redirect(const struct server *server, struct rpc_call *call);
 
-/* Whether the node's agent, which is not in touch, has had no time yet to find this active. */
+/* The term is so young that an agent may not have found this active yet. */
 bool server_awaits_agents(const struct server *server);
 
 #endif

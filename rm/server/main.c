@@ -1,0 +1,71 @@
+/* minirmd: the ResourceManager. */
+#include <signal.h>
+
+#include "rm/base/alloc.h"
+#include "rm/base/args.h"
+#include "rm/base/log.h"
+#include "rm/server/admin.h"
+#include "rm/server/agents.h"
+#include "rm/server/elector.h"
+#include "rm/server/health.h"
+#include "rm/server/peers.h"
+#include "rm/server/services.h"
+#include "rm/server/tokens.h"
+
+/* `agents` advances after `dispatch`, so that orders leave with the commit that stores them. */
+static const struct service *const services[] = {
+    &hint_service,     &history_service, &health_service,   &peers_service,  &admin_service,
+    &tokens_service,   &submit_service,  &query_service,    &wait_service,   &drain_service,
+    &dispatch_service, &agents_service,  &liveness_service, &output_service,
+};
+
+static int serve(const struct args *args, const struct config *config)
+{
+    const char *id = args_value(args, "id");
+    if (!id && config->rm_count == 1)
+        id = config->rms[0].id;
+    if (!id)
+        return complain(EXIT_USAGE, "say which RM this is: --id ID, for a section [rm.ID] of %s",
+                        config->path);
+    struct error error;
+    const struct config_rm *self = config_find_rm(config, id, &error);
+    if (!self)
+        return complain(EXIT_USAGE, "%s", error.message);
+
+    signal(SIGPIPE, SIG_IGN);
+    log_start();
+    int status = elector_run(config, self, services, COUNT_OF(services));
+    log_stop();
+    return status;
+}
+
+static int run(const struct args *args)
+{
+    struct error error;
+    struct config *config = config_load(args_value(args, "config"), &error);
+    if (!config)
+        return complain(EXIT_USAGE, "%s", error.message);
+    int status = serve(args, config);
+    config_free(config);
+    return status;
+}
+
+static const struct arg_option options[] = {
+    {"id", "ID", "which [rm.ID] section of the configuration this process is", 0},
+    {0},
+};
+
+static const struct command minirmd = {
+    .name = "minirmd",
+    .summary = "run one ResourceManager of a minirm cluster",
+    .details = "It joins the election in ZooKeeper, and serves while it is the active. It stays in "
+               "the foreground and logs to standard error. On SIGTERM it hands the lead to a "
+               "standby and exits; tasks keep running.",
+    .options = {options},
+    .run = run,
+};
+
+int main(int argc, char **argv)
+{
+    return args_main(&minirmd, argc, argv);
+}
