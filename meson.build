@@ -8,7 +8,8 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE', '-DMINIRM_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2',
-  '-Wno-format-nonliteral', '-Wno-format-truncation', '-fstack-protector-strong',
+  '-Wno-format-nonliteral', '-fstack-protector-strong',
+  cc.get_supported_arguments('-Wno-format-truncation'),
   language: 'c')
 
 # Project headers are named from the top ("rm/base/log.h"); the public one is <zkha.h>.
