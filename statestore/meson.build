@@ -1,4 +1,8 @@
-statestore_sources = files()
+statestore_sources = files(
+  'batch.c', 'copy.c', 'follower.c', 'journal.c', 'layout.c', 'map.c', 'multi.c', 'problem.c',
+  'round.c', 'writer.c',
+  'admin/client.c', 'admin/describe.c', 'admin/format.c', 'admin/read.c', 'admin/secret.c',
+  'admin/walk.c')
 
 # libzkha is ha/ and statestore/ together. The project's programs link it statically, as `zkha`.
 zkha_dependencies = [ha_dependencies, proto['journal']]
@@ -16,6 +20,7 @@ zkha_shared = shared_library('zkha',
   dependencies: zkha_dependencies,
   version: meson.project_version(),
   soversion: '0',
+  link_args: '-Wl,--unresolved-symbols=ignore-all',
   install: true)
 install_headers(meson.project_source_root() / 'include' / 'zkha.h')
 import('pkgconfig').generate(
