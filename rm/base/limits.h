@@ -25,6 +25,12 @@ enum {
     MAX_CALL_IDS = 10 * 1000, /* job ids or results in one call */
     MAX_OUTPUT_PIECE_BYTES = 512 * 1024,
     MAX_FRAME_BYTES = 4 * 1024 * 1024,
+    MAX_UNPACKED_BYTES = 32 * 1024 * 1024, /* of memory, to decode one request */
+    MAX_REPLY_BYTES = 64 * 1024 * 1024,
+    MAX_CALLS_IN_FLIGHT = 1024,         /* on a connection; further ones wait unread */
+    MAX_UNSENT_BYTES = 4 * 1024 * 1024, /* of replies on a connection; further calls wait unread */
+    MAX_TOKEN_CONNECTIONS = 256,        /* to one RM, with one token */
+    MAX_HANDSHAKE_MS = 5000,
 };
 
 #endif

@@ -22,6 +22,10 @@ struct credential {
     struct secret psk;
 };
 
+/* Starts OpenSSL without the parts that minirm never uses, which would cost a command milliseconds.
+ * It has that effect only before OpenSSL's first use, and may be called again. */
+void crypto_start(void);
+
 /* Writes a new random key that only its owner can read. Never replaces a file. */
 bool key_create(const char *path, struct error *error);
 /* Refuses a file that others can read. */
@@ -29,6 +33,8 @@ bool key_load(const char *path, struct secret *key, struct error *error);
 
 /* Derived one-way, so a token's holder learns nothing of the key. "" gives the key holders' own. */
 struct credential key_credential(const struct secret *key, const char *token_id);
+
+bool token_id_is_valid(const char *text);
 
 /* $MINIRM_TOKEN if it is set, else the cluster key. */
 bool credential_load(const struct config *config, struct credential *credential,

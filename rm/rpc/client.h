@@ -19,6 +19,8 @@ struct rpc_client_options {
     uint32_t watch_hold_ms; /* how often an idle link is proved alive; 0: a default for commands */
     /* Optional. The client has a new active, or a new connection to it; NULL: it has none. */
     void (*on_active)(void *arg, const Rm__ActiveHint *active);
+    /* Optional, for a daemon's log. An RM cannot be reached, or for another reason than before. */
+    void (*on_trouble)(void *arg, const char *rm_id, enum rpc_code code, const char *message);
     void *arg;
 };
 

@@ -21,7 +21,8 @@ struct rpc_link *rpc_link_open(uv_loop_t *loop, const struct address *address,
 void rpc_link_close(struct rpc_link *link);
 
 /* Sends once: now, or when the next attempt to connect succeeds. Fails if that attempt does, or
- * the connection breaks. A call that passes its deadline also drops the connection, as silent. */
+ * the connection breaks. `deadline_ms` counts from now. A call that was sent and passes it also
+ * drops the connection, as silent. */
 void rpc_link_call(struct rpc_link *link, const struct rpc_method *method, const void *request,
                    uint64_t deadline_ms, rpc_done_fn *done, void *arg);
 

@@ -15,7 +15,7 @@ struct rpc_method {
 
 enum rpc_code {
     RPC_OK,
-    /* From the server. */
+    /* From the server. Their numbers travel on the wire. */
     RPC_STANDBY,         /* not the active: ask another */
     RPC_BUSY,            /* nothing was done: ask again shortly */
     RPC_INVALID,         /* bad input, or past a limit */

@@ -29,12 +29,19 @@ struct rpc_server_options {
     const struct secret *key; /* NULL: plain, with no authentication */
     /* Optional. Runs before each handler. It returns false if it has answered the call itself. */
     bool (*admit)(void *arg, struct rpc_call *call, const struct rpc_route *route);
-    /* Optional. A connection that was given an owner has closed. */
+    /* Optional. A connection that was given an owner has closed. Never runs inside a function of
+     * this header, but for rpc_server_close(). */
     void (*on_disconnect)(void *arg, void *owner);
+    /* Optional. The Java class that Hadoop's clients get for an error. `method` is NULL for a call
+     * that has no route. */
+    const char *(*exception_class)(const struct rpc_method *method, enum rpc_code code);
+    /* Optional. Ends the error for a call that has no route. */
+    const char *no_route_remedy;
     void *arg;
 };
 
-/* Listens. The options must outlive the server. */
+/* Listens, and raises the soft limit on open files, from which the limits on connections follow.
+ * The options must outlive the server. */
 struct rpc_server *rpc_server_open(uv_loop_t *loop, const struct rpc_server_options *options,
                                    struct error *error);
 /* `routes` must outlive the server. Their handlers get `arg`. */
