@@ -1,9 +1,10 @@
-config_dependencies = [rm_base, inih, libcrypto]
+config_dependencies = [rm_base, inih, libcrypto, zkha]
 rm_config = declare_dependency(
   dependencies: config_dependencies,
   link_with: static_library('config',
     'config.c',
     'ini_file.c',
+    'key.c',
     'locate.c',
     'settings.c',
     'values.c',

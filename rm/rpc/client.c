@@ -194,6 +194,7 @@ static void on_answer(void *arg, const struct rpc_result *result)
     } else {
         if (result->code == RPC_OK)
             floor_from_reply(&client->floor, call->method, result->reply);
+        call->sent = result->sent; /* false if it is too large for a frame */
         end_call(call, *result);
         send_calls(client);
     }

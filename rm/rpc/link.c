@@ -144,12 +144,13 @@ static void deliver(struct rpc_link *link, const Ipc__ResponseHeader *header, st
         return;
 
     struct rpc_result result = {.code = RPC_FAILED, .epoch = header->epoch};
+    const ProtobufCMessageDescriptor *type = call->request.method->reply;
     void *reply = NULL;
     if (header->status != IPC__RESPONSE_HEADER__STATUS__SUCCESS) {
         if (header->code > RPC_OK && header->code < RPC_FAILED)
             result.code = header->code;
         result.message = header->message ? header->message : "the RM gave no reason";
-    } else if ((reply = message_unpack(call->request.method->reply, body))) {
+    } else if ((reply = protobuf_c_message_unpack(type, NULL, body.size, body.data))) {
         result.code = RPC_OK;
         result.reply = reply;
     } else {
