@@ -2,5 +2,5 @@
 # installed. `minirm cluster` finds the daemons that way.
 foreach name, parts : programs
   executable(name, parts[0], dependencies: parts[1], install: true,
-             link_args: is_variable('rm_rpc') ? [] : '-Wl,--unresolved-symbols=ignore-all')
+             link_args: import('fs').exists('../ha/member.c') ? [] : '-Wl,--unresolved-symbols=ignore-all')
 endforeach

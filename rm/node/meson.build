@@ -24,4 +24,4 @@ rm_node = declare_dependency(
 
 programs += {'minirm-node': [
   files('agent.c', 'main.c', 'prune.c', 'reads.c', 'reports.c', 'session.c'),
-  [rm_node, rm_config, get_variable('rm_rpc', [])]]}
+  [rm_node, rm_config, rm_rpc]]}
