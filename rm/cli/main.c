@@ -22,6 +22,7 @@ static const struct command *const commands[] = {
     &undrain_command,
 
     /* clusters */
+    &cluster_command,
 
     /* administration */
     &ha_command,
