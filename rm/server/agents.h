@@ -34,7 +34,7 @@ void agent_end_session(struct agent *agent);
 /* For the model's hooks and the port's. */
 void agent_order_launch(void *agent, const Rm__TaskId *id);
 void agent_order_kill(void *agent, const Rm__TaskId *id);
-void agent_disconnected(void *agent);
+void agent_disconnected(void *owner);
 
 void agent_order_read(struct agent *agent, const Rm__Read *read);
 
