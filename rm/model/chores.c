@@ -137,6 +137,7 @@ bool chores_drop_old_jobs(struct model *model)
         Rm__Counters counters = model->counters;
         counters.highest_dropped_id = MAX(counters.highest_dropped_id, job->id);
         counters.jobs_dropped++;
+        counters.unsuccessful_dropped += job->end_state != RM__STATE__SUCCEEDED;
         struct edit edit = {0};
         edit_put(&edit, (struct record_key){.kind = RECORD_COUNTERS}, &counters);
         edit_put(&edit, (struct record_key){RECORD_JOB, .id = job->id}, NULL);

@@ -114,7 +114,7 @@ struct queue *model_queue(struct model *model, const char *name)
 {
     struct queue *queue;
     TAILQ_FOREACH(queue, &model->queues, link)
-        if (strcmp(queue->name, name) == 0)
+        if (strcasecmp(queue->name, name) == 0)
             break;
     return queue;
 }

@@ -65,7 +65,7 @@ static unsigned wanted_states(const Rm__ListRequest *request)
 static bool matches(const Rm__ListRequest *request, unsigned states, const struct job *job)
 {
     return (states >> job_state(job) & 1) &&
-           (!*request->queue || strcmp(request->queue, job->queue->name) == 0) &&
+           (!*request->queue || strcasecmp(request->queue, job->queue->name) == 0) &&
            (!*request->name || strcmp(request->name, job->name) == 0);
 }
 

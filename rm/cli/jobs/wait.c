@@ -72,7 +72,7 @@ static int ask(struct wait *wait, struct part *part, uint32_t hold_ms)
         return status;
     reply_free(part->reply);
     part->reply = reply;
-    part->request.all_through_id = reply->all_through_id;
+    part->request.start = reply->start;
     return EXIT_DONE;
 }
 
