@@ -107,6 +107,8 @@ struct zk_event {
 typedef void zk_reply_fn(void *arg, uint64_t tag, const struct zk_reply *reply);
 typedef void zk_event_fn(void *arg, const struct zk_event *event);
 
+#define ZK_DEFAULT_TIMEOUT_MS 10000 /* for a timeout_ms of 0 */
+
 struct zk_session_options {
     const char *servers;
     uint32_t timeout_ms;

@@ -29,7 +29,7 @@ struct ha_guarded_ops {
     void (*free)(void *self);
 };
 
-/* zkha_open() on any host, which the member then owns. */
+/* zkha_open() on any host, which the member then owns, and frees if it fails. */
 struct zkha *ha_member_open(struct ha_host *host, const struct zkha_options *options,
                             struct zkha_error *error);
 

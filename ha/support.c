@@ -47,6 +47,15 @@ bool ha_refuse(struct zkha_error *error, const char *format, ...)
     return false;
 }
 
+void ha_copy_line(char *line, size_t size, const char *text)
+{
+    snprintf(line, size, "%s", text ? text : "");
+    for (; *line; line++) {
+        if ((unsigned char)*line < ' ' || *line == '\x7f')
+            *line = '?';
+    }
+}
+
 char *ha_next_item(char **list)
 {
     for (char *item; (item = strsep(list, ","));) {

@@ -18,6 +18,10 @@ __attribute__((format(printf, 1, 2))) char *ha_format(const char *format, ...);
 __attribute__((format(printf, 2, 3))) bool ha_refuse(struct zkha_error *error, const char *format,
                                                      ...);
 
+/* Copies as much of `text`, which may be NULL, as fits. Control characters become '?', so that
+ * the copy is safe in a log line. */
+void ha_copy_line(char *line, size_t size, const char *text);
+
 /* Cuts the next item off a comma-separated list, and trims its spaces. Skips empty items, and
  * returns NULL at the end. */
 char *ha_next_item(char **list);

@@ -9,7 +9,9 @@
  * Memory. The library copies what you pass in. What it passes to a callback is valid until the
  * callback returns.
  *
- * The library never exits, prints, or sets a signal handler.
+ * The library never exits, prints, or sets a signal handler. It aborts only when memory or the
+ * system's random bytes run out. libzookeeper's descriptors are not close-on-exec, so close stray
+ * descriptors in any child that you start.
  */
 #ifndef ZKHA_H
 #define ZKHA_H
@@ -98,6 +100,7 @@ struct zkha_state {
     bool fit;            /* could lead now: connected, healthy, caught up, and not stood aside */
     const char *problem; /* what keeps it from leading, with the remedy; "" if nothing or loading */
     bool refused;        /* a live member has this id: final, so close the handle */
+    uint32_t session_timeout_ms;   /* as ZooKeeper granted it; until then, as asked */
     struct zkha_takeover takeover; /* valid while role is ZKHA_ACTIVE */
 };
 
@@ -112,7 +115,8 @@ struct zkha_options {
     struct zkha_cluster cluster;
     const char *member_id;
     /* Something that no two live processes can share, such as an address that this one listens
-     * on. It tells a restart of this member from a second process with its id. */
+     * on. It tells a restart of this member from a second process with its id. With NULL, a
+     * restart after a crash waits for the old session to expire. */
     const char *address;
     bool manual; /* run only when zkha_take_over() says so */
 
@@ -121,9 +125,12 @@ struct zkha_options {
      * for challenge_ms. suspect_ms = 0: never; wait for the session to expire. Use it only where
      * all that the active does is fenced by its epoch, as the map is. */
     uint32_t suspect_ms;
-    uint32_t challenge_ms;
+    uint32_t challenge_ms; /* 0: 250 */
 
-    /* Any field of the state changed. When the role leaves ZKHA_ACTIVE, stop acting at once. */
+    uint32_t fence_timeout_ms; /* how long on_fence may take; 0: 2 minutes */
+
+    /* Any field of the state changed. When the role leaves ZKHA_ACTIVE, stop acting at once. No
+     * callback here runs inside a call into the library. */
     void (*on_state)(void *arg, const struct zkha_state *state);
     /* Optional. This member won `epoch`, and `predecessor` did not step down cleanly. Make sure
      * that it cannot act, then call zkha_fenced(). */
@@ -155,7 +162,8 @@ ZKHA_API void zkha_set_health(struct zkha *ha, const char *problem);
 /* Ends term `epoch`, which this member holds, and lets the others run first. */
 ZKHA_API enum zkha_status zkha_resign(struct zkha *ha, uint64_t epoch, const char *reason);
 
-/* Runs now, deposing the holder of term `epoch` if there is one. on_state gives the outcome. */
+/* Runs now, deposing the holder of term `epoch` if there is one. on_state gives the outcome.
+ * ZKHA_IN_USE: the lock belongs to another kind of elector, which no epoch would fence. */
 ZKHA_API enum zkha_status zkha_take_over(struct zkha *ha, uint64_t epoch);
 
 /* Evidence about the holder of term `epoch`; ignored once the epoch has moved. */

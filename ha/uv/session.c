@@ -12,7 +12,6 @@
 #include <sys/prctl.h>
 
 enum {
-    DEFAULT_TIMEOUT_MS = 10000,
     RESOLVE_AGAIN_MS = 500,
     DRAIN_MS = 250,
 };
@@ -180,7 +179,7 @@ static struct zk_session_options copy_options(const struct zk_session_options *o
         logins[i] = ha_strdup(options->logins[i]);
     struct zk_session_options copy = *options;
     copy.servers = ha_strdup(options->servers);
-    copy.timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
+    copy.timeout_ms = options->timeout_ms ? options->timeout_ms : ZK_DEFAULT_TIMEOUT_MS;
     copy.logins = logins;
     return copy;
 }
