@@ -1,6 +1,5 @@
 # Every program is linked here, so that they stand side by side in the build tree as they do once
 # installed. `minirm cluster` finds the daemons that way.
 foreach name, parts : programs
-  executable(name, parts[0], dependencies: parts[1], install: true,
-             link_args: import('fs').exists('../ha/member.c') ? [] : '-Wl,--unresolved-symbols=ignore-all')
+  executable(name, parts[0], dependencies: parts[1], install: true)
 endforeach
