@@ -179,7 +179,7 @@ Rm__NodeInfo describe_node(const struct node *node, bool awaited)
     info.memory_used_bytes = node->used.memory_bytes;
     info.tasks = node->task_count;
     info.draining = node->draining;
-    info.in_touch = node->agent;
+    info.in_touch = node->agent != NULL;
     if (node->problem)
         info.problem = node->problem;
     return info;
