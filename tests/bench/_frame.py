@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness import ZooKeeper
+from harness import Client, Cluster, ZooKeeper
 
 
 def now_ms() -> float:
@@ -84,7 +84,15 @@ class Bench:
         if not self._zookeeper or len(self._zookeeper.names) != servers:
             self.close()
             self._zookeeper = self._stack.enter_context(ZooKeeper(servers, production=True))
+            self._warm_up(self._zookeeper)
         return self._zookeeper
+
+    def _warm_up(self, zookeeper: ZooKeeper) -> None:
+        """A real ZooKeeper has been up for long enough to have compiled its hot paths."""
+        with Cluster(zookeeper, nodes=0) as cluster:
+            client = Client(cluster)
+            for _ in range(self.sized(10_000)):
+                client.submit()
 
     def zookeepers(self) -> Iterator[tuple[str, ZooKeeper]]:
         """One of each size in --zk-servers, with a label for the figures' names."""

@@ -17,7 +17,7 @@
 The programs come from $MINIRM_BUILD/bin, by default build/bin.
 """
 
-from .client import Call, Client
+from .client import Call, Client, busy
 from .cluster import CALM, QUICK_FAILOVER, SHIPPED, Cluster
 from .ledger import Ledger
 from .namespaces import Namespaces
@@ -53,6 +53,7 @@ __all__ = [
     "Trap",
     "WallClock",
     "ZooKeeper",
+    "busy",
     "holds_for",
     "install_packages",
     "is_sanitized",

@@ -1,8 +1,12 @@
 """A client that stays connected, and knows which term answered each call and when."""
 
+import contextlib
 import json
+import secrets
 import subprocess
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -23,6 +27,10 @@ class Call:
     job: int = 0
     state: str = ""  # status, newest
     message: str = ""
+
+    @property
+    def ms(self) -> float:
+        return (self.end - self.start) * 1000
 
     @property
     def answered(self) -> bool:
@@ -47,8 +55,8 @@ class Client:
             stderr=None,
         )
 
-    def submit(self, key: str, command: Sequence[str] = ("true",)) -> Call:
-        return self._call(op="submit", key=key, command=command)
+    def submit(self, key: str = "", command: Sequence[str] = ("true",)) -> Call:
+        return self._call(op="submit", key=key or secrets.token_hex(8), command=command)
 
     def status(self, job: int) -> Call:
         return self._call(op="status", job=job)
@@ -66,3 +74,22 @@ class Client:
         assert answer, f"the driver of {self.name} ended with status {self._process.wait()}"
         request.pop("command", None)
         return Call(client=self.name, **request | json.loads(answer))
+
+
+@contextlib.contextmanager
+def busy(make_call: Callable[[], Call], pause: float = 0) -> Iterator[list[Call]]:
+    """Makes one call after another in a thread, and adds each to the list that it yields."""
+    calls: list[Call] = []
+    stop = threading.Event()
+
+    def work() -> None:
+        while not stop.wait(pause):
+            calls.append(make_call())
+
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        worker = thread.submit(work)
+        try:
+            yield calls
+        finally:
+            stop.set()
+        worker.result()

@@ -44,13 +44,14 @@ class Cluster(Sandbox):
         rms: int = 2,
         nodes: int = 1,
         settings: Settings | None = None,
-        network: Any = None,
+        network: Network | None = None,
         start: bool = True,
         format: bool = True,
     ) -> None:
         super().__init__()
         self.zookeeper = zookeeper
-        self.network = network or Network()
+        self.network: Any = network or Network()
+        self.afterwards.callback(self.network.close)
         self.ledger = Ledger(self.dir)
         self.rms = [f"rm{number}" for number in range(1, rms + 1)]
         self.nodes: list[str] = []
@@ -86,10 +87,6 @@ class Cluster(Sandbox):
         for name in [*self.nodes, *self.rms]:
             if self[name].running:
                 self[name].stop()
-
-    def _clear(self) -> None:
-        super()._clear()
-        self.network.close()
 
     # Members
 

@@ -41,7 +41,8 @@ class Daemon:
         self.argv = list(argv)
         self.env: dict[str, str] = {}  # added to the sandbox's at the next start
         self.log_path = sandbox.dir / f"{name}.log"
-        self._sandbox = sandbox
+        self.pids: list[int] = []  # of each start
+        self.sandbox = sandbox
         self._process: subprocess.Popen[str] | None = None  # None once its end is accounted for
 
     @property
@@ -58,8 +59,9 @@ class Daemon:
         argv = ["setpriv", "--pdeathsig", "KILL", *self.argv]
         with self.log_path.open("a") as log:
             self._process = _spawner.submit(
-                self._sandbox.spawn, *argv, env=self.env, stdout=log, stderr=log
+                self.sandbox.spawn, *argv, env=self.env, stdout=log, stderr=log
             ).result()
+        self.pids.append(self.pid)
 
     def signal(self, number: int) -> None:
         self.assert_not_crashed()
@@ -123,6 +125,7 @@ class Sandbox:
         self.env["TEST_SANDBOX"] = str(self.dir)
         for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
             self.env[name] = f"{os.environ.get(name, '')}:log_path={self.dir}/sanitizer"
+        self.afterwards = contextlib.ExitStack()  # unwinds once the processes are gone
         self._children: list[subprocess.Popen[Any]] = []
 
     def __enter__(self) -> Self:
@@ -207,6 +210,13 @@ class Sandbox:
                     found |= {process, *process.children(recursive=True)}
         return list(found)
 
+    def process_names(self) -> list[str]:
+        names = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                names.append(process.name())
+        return names
+
     def _bears_our_mark(self, process: psutil.Process) -> bool:
         # A shell that someone opened in `dir` has neither mark, and is left alone.
         environment = process.environ()
@@ -247,6 +257,7 @@ class Sandbox:
         for child in self._children:
             child.kill()
             child.wait()
+        self.afterwards.close()
         Sandbox.open.remove(self)
         if "MINIRM_KEEP" not in os.environ:
             shutil.rmtree(self.dir, ignore_errors=True)

@@ -36,15 +36,22 @@ class WallClock:
     def __init__(self, daemon: Daemon) -> None:
         self._path = daemon.log_path.with_suffix(".clock")
         self.set(0)
+        daemon.sandbox.afterwards.callback(self._remove_shared_memory, daemon)
         daemon.env |= {
             "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
             "FAKETIME_TIMESTAMP_FILE": str(self._path),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "FAKETIME_DISABLE_SHM": "1",
         }
 
     def set(self, seconds_ahead: int) -> None:
         draft = self._path.with_suffix(".draft")
         draft.write_text(f"{seconds_ahead:+d}\n")
         draft.replace(self._path)
+
+    @staticmethod
+    def _remove_shared_memory(daemon: Daemon) -> None:
+        """libfaketime leaves it behind, and would fail in a later process with the same id."""
+        for pid in daemon.pids:
+            for name in (f"faketime_shm_{pid}", f"sem.faketime_sem_{pid}"):
+                Path("/dev/shm", name).unlink(missing_ok=True)

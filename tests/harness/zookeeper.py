@@ -43,8 +43,7 @@ class ZooKeeper(Sandbox):
     ) -> None:
         super().__init__()
         self.names = [f"zk{number}" for number in range(1, servers + 1)]
-        self._own_network = Network()
-        self._network = network or self._own_network
+        self._network = network or self.afterwards.enter_context(contextlib.closing(Network()))
         self.addresses = {name: self._network.reserve(name) for name in self.names}
         common = _SETTINGS | {"forceSync": "yes" if production else "no"} | dict(settings or {})
         if servers > 1:
@@ -75,10 +74,6 @@ class ZooKeeper(Sandbox):
     def _set_up(self) -> None:
         self.start()
 
-    def _clear(self) -> None:
-        super()._clear()
-        self._own_network.close()
-
     @property
     def servers(self) -> str:
         """The value of zookeeper.servers."""
@@ -98,7 +93,10 @@ class ZooKeeper(Sandbox):
         names = names or tuple(name for name in self.names if not self[name].running)
         for name in names:
             self[name].start()
-        for name in names:
+        self.wait_serving(*names)
+
+    def wait_serving(self, *names: str) -> None:
+        for name in names or self.names:
             wait_until(lambda: self.stats(name), f"{name} to serve")
 
     def kill(self, *names: str) -> None:

@@ -1,0 +1,2 @@
+executable('driver', 'driver.c', '../../rm/cli/session.c',
+           dependencies: [rm_base, rm_config, rm_rpc, proto['rm'], jansson])
