@@ -5,11 +5,11 @@ import json
 import os
 import pty
 import re
-import signal
+import subprocess
 
 import pytest
 
-from harness import Relays, holds_for, wait_until
+from harness import Relays, Trap, wait_until
 
 HOSTILE = "a\x1b[2J\nminirmd: forged\r\x9b\u202e"
 
@@ -175,12 +175,9 @@ def test_the_oldest_finished_jobs_are_dropped_and_their_ids_never_return(make_cl
     assert cluster.submit("true") > jobs[-1]
 
 
-def test_a_submission_that_is_never_answered_prints_the_key_that_settles_it(
-    make_cluster, make_zookeeper
-):
-    zookeeper = make_zookeeper()
-    cluster = make_cluster(zookeeper, rms=1, network=Relays())
-    feeder = cluster.background("submit", "--file", "-", "--patience", "3s", stdin=-1)
+def test_a_submission_that_is_never_answered_prints_the_key_that_settles_it(make_cluster):
+    cluster = make_cluster(rms=1)
+    feeder = cluster.background("submit", "--file", "-", "--patience", "3s", stdin=subprocess.PIPE)
     line = json.dumps({"command": ["true"]}) + "\n"
     feeder.stdin.write(line)
     feeder.stdin.flush()
@@ -196,26 +193,21 @@ def test_a_submission_that_is_never_answered_prints_the_key_that_settles_it(
 
 
 def test_a_resend_whose_job_may_have_been_dropped_makes_no_second_job(make_cluster):
-    cluster = make_cluster(network=Relays(), settings={"jobs.keep-finished": 1})
-    active = cluster.active()
-    feeder = cluster.background("submit", "--file", "-", stdin=-1)
-    feeder.stdin.write('{"command": ["true"]}\n')
-    feeder.stdin.flush()
-    feeder.stdout.readline()
+    cluster = make_cluster(rms=1, network=Relays(), settings={"jobs.keep-finished": 1})
+    network, direct = cluster.network, ["--config", cluster.dir / "rm1.conf"]
+    storing = network.trap("rm1", Trap(lambda request: b"the-key" in request.body, then="drop"))
+    submit = cluster.background("submit", "--key", "the-key", *cluster.ledger.task("once"))
+    storing.wait()
+    network.refuse("client")
+    network.heal("rm1", "zk")
+    network.reset("rm1", "zk")
 
-    # The feeder sends its next job to an RM that stores it only once the feeder cannot hear.
-    cluster.freeze(active)
-    feeder.stdin.write(json.dumps({"command": cluster.ledger.task("once")}) + "\n")
-    feeder.stdin.flush()
-    holds_for(1, lambda: feeder.poll() is None, "the feeder waits")
-    feeder.send_signal(signal.SIGSTOP)
-    cluster.thaw(active)
-    cluster.ledger.wait_for("once")
-    cluster.run("wait", "--all")
-    for _ in range(2):
-        cluster.run("run", "true")
-    feeder.send_signal(signal.SIGCONT)
-    assert "unknown" in feeder.communicate()[1]
+    cluster.run(*direct, "wait", 1)
+    cluster.run(*direct, "run", "true")
+    wait_until(lambda: cluster.run(*direct, "status", 1, status=None).returncode, "job 1 to go")
+    network.heal()
+    printed, complaint = submit.communicate()
+    assert (submit.returncode, printed, "unknown" in complaint) == (1, "", True)
     cluster.ledger.assert_ran_once(["once"])
 
 
