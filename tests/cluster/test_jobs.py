@@ -114,7 +114,7 @@ def test_status_and_list_have_every_row_of_many_pages(make_cluster):
     assert ids(cluster) == jobs
     assert len(cluster.run("list").stdout.splitlines()) == 1 + len(jobs)
     assert ids(cluster, "--last", 1500) == jobs[:-1501:-1]
-    assert cluster.json("kill", *jobs)["killed"] == len(jobs)
+    assert cluster.json("kill", *jobs) == {"already_ended": []}
     assert cluster.json("wait", *jobs, status=1)["jobs"]["killed"] == len(jobs)
 
 

@@ -11,7 +11,7 @@ from harness import holds_for, wait_until
 
 def test_run_keeps_the_streams_apart_and_exits_as_the_job_did(cluster):
     result = cluster.run("run", "sh", "-c", "printf out; printf err >&2; exit 7", status=7)
-    assert (result.stdout, result.stderr[:3]) == ("out", "err")
+    assert (result.stdout, result.stderr) == ("out", "err")
     logs = cluster.run("logs", 1)
     assert (logs.stdout, logs.stderr) == ("out", "err")
 
@@ -110,6 +110,7 @@ def test_output_can_go_to_files_beside_the_task(cluster):
     cluster.run("wait", job)
     written = {path.name: path.read_text() for path in cluster.dir.glob("100%/out/*")}
     assert written == {f"{job}.0.log": "0\nerr\n", f"{job}.1.log": "1\nerr\n"}
+    assert "out/%j.%t.log" in cluster.run("logs", job).stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -46,9 +46,7 @@ static int kill_jobs(struct session *session)
         first += count;
     }
     if (status == EXIT_DONE && session->json)
-        json_print(json_pack("{sI sO}", "killed",
-                             (json_int_t)(ids.count - json_array_size(already_ended)),
-                             "already_ended", already_ended));
+        json_print(json_pack("{sO}", "already_ended", already_ended));
     json_decref(already_ended);
     free(ids.items);
     return status;

@@ -17,6 +17,9 @@ static int logs(struct session *session)
 
     int status = args_has(args, "task") ? relay_task(&relay, index) : relay_job(&relay);
     relay_free(&relay);
+    if (status == EXIT_DONE && relay.attempt > relay.attempts)
+        return complain(EXIT_FAILED, "there is no attempt %u; there have been %u", relay.attempt,
+                        relay.attempts);
     return status == EXIT_DONE && relay.incomplete ? EXIT_FAILED : status;
 }
 

@@ -44,6 +44,8 @@ static void note_job(struct relay *relay, const Rm__JobInfo *job)
 
 static void note_task(struct relay *relay, const Rm__TaskInfo *task)
 {
+    if (task->attempt > relay->attempts)
+        relay->attempts = task->attempt;
     if (!relay->failure && task->state != RM__STATE__SUCCEEDED)
         relay->failure = reply_copy(task);
 }
@@ -106,6 +108,9 @@ static int relay_page(void *arg, const Rm__StatusReply *page)
     int status = EXIT_DONE;
 
     note_job(relay, page->job);
+    if (page->spec && *page->spec->output)
+        complain(EXIT_DONE, "job %" PRIu64 " writes its output to %s", relay->id,
+                 page->spec->output);
     for (size_t i = 0; i < page->n_tasks && status == EXIT_DONE; i++) {
         if (has_output(relay, page->tasks[i]))
             status = relay_task(relay, page->tasks[i]->index);

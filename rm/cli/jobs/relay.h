@@ -23,6 +23,7 @@ struct relay {
     /* What it found. */
     Rm__JobInfo *job;      /* as last seen */
     Rm__TaskInfo *failure; /* the first task that did not succeed, or NULL */
+    uint32_t attempts;     /* the most that any task has had */
     bool incomplete;       /* some of a last attempt's output could not be had */
 };
 

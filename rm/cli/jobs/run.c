@@ -1,6 +1,7 @@
 /* minirm run: a job that behaves like a local command. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "rm/base/alloc.h"
 #include "rm/cli/commands.h"
@@ -65,7 +66,7 @@ static void on_status(void *arg, const struct rpc_result *result)
 
     (void)arg;
     if (result->code == RPC_OK && reply->job->state == RM__STATE__PENDING)
-        complain(EXIT_DONE, "job %" PRIu64 " is waiting: %s", reply->job->id, reply->job->reason);
+        complain(EXIT_DONE, "job %" PRIu64 ": %s", reply->job->id, reply->job->reason);
 }
 
 static void ask_why_it_waits(uv_timer_t *timer)
@@ -99,13 +100,14 @@ static int relay_output(struct run *run, uint32_t tasks, bool explain_wait)
 
 static int exit_as_job_did(const struct relay *relay, uint32_t tasks)
 {
+    static const char plain[] = "exit code ";
     const Rm__TaskInfo *failure = relay->failure;
 
     if (!failure)
         return relay->incomplete ? EXIT_MINIRM_FAILED : EXIT_DONE;
     /* A lone command that chose its own exit status has said all there is to say. */
-    if (tasks > 1 || failure->exit_code <= 0 || failure->exit_code > 125 ||
-        failure->state != RM__STATE__FAILED)
+    if (tasks > 1 || failure->state != RM__STATE__FAILED ||
+        strncmp(failure->reason, plain, strlen(plain)) != 0)
         show_outcome(relay->job);
     if (failure->exit_code < 0)
         return EXIT_MINIRM_FAILED;

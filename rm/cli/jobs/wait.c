@@ -101,7 +101,8 @@ static int report(const struct wait *wait)
 {
     struct totals totals = add_up(wait);
     uint64_t jobs = counts_total(&totals.jobs);
-    bool succeeded = totals.jobs.succeeded == jobs;
+    /* With --all, the counts include jobs that came later and may not have ended. */
+    bool succeeded = totals.jobs.failed + totals.jobs.killed == 0;
     json_t *unsuccessful = json_array();
 
     for (size_t i = 0; i < wait->part_count; i++) {
