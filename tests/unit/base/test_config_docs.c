@@ -53,7 +53,7 @@ START_TEST(the_manual_has_the_table_of_settings)
 
     char *table = manual_table();
     if (!strstr(manual, table))
-        fputs(table, stdout);
+        fputs(table, stderr);
     ck_assert_msg(strstr(manual, table), "docs/configuration.md needs the table printed above");
     free(table);
 }
