@@ -9,16 +9,11 @@
 
 /* An operator's call, which waits for this RM to win. */
 struct waiter {
-    LIST_ENTRY(waiter) link;
+    struct hold hold;
+    struct server *server;
     struct rpc_call *call;
     admin_done_fn *done;
-};
-
-struct admin {
-    struct server *server;
-    LIST_HEAD(, waiter) waiters;
     uint64_t deposing_epoch;
-    uv_timer_t deadline;
 };
 
 static const char epoch_moved[] = "another failover came first; see `minirm ha status`";
@@ -51,19 +46,28 @@ Rm__RmStatus admin_status(const struct server *server)
 
 /* ---- Transitions ---------------------------------------------------------------------------- */
 
-static void release_waiters(struct admin *admin, const char *refusal)
+static bool rival_has_won(const struct waiter *waiter)
 {
-    uv_timer_stop(&admin->deadline);
-    for (struct waiter *waiter; (waiter = LIST_FIRST(&admin->waiters));) {
-        LIST_REMOVE(waiter, link);
-        waiter->done(admin->server, waiter->call, refusal);
-        free(waiter);
-    }
+    const struct zkha_state *state = zkha_state(waiter->server->ha);
+    return state->epoch > waiter->deposing_epoch && *state->leader &&
+           strcmp(state->leader, waiter->server->self->id) != 0;
 }
 
-static void on_deadline(uv_timer_t *timer)
+static void resume_waiter(struct hold *hold, bool last)
 {
-    release_waiters(timer->data, "it has not won within the session timeout; see its log");
+    struct waiter *waiter = CONTAINER_OF(hold, struct waiter, hold);
+    struct server *server = waiter->server;
+    if (server->active) {
+        waiter->done(server, waiter->call, NULL);
+    } else if (rival_has_won(waiter)) {
+        waiter->done(server, waiter->call, epoch_moved);
+    } else if (last || holds_passed(&server->holds, hold->deadline_ms)) {
+        waiter->done(server, waiter->call, "it has not won; see its log");
+    } else {
+        hold_start(&server->holds, hold, TOPIC_ELECTION, hold->deadline_ms);
+        return;
+    }
+    free(waiter);
 }
 
 static const char *run_for_active(struct server *server, uint64_t epoch)
@@ -83,17 +87,19 @@ static const char *run_for_active(struct server *server, uint64_t epoch)
 void admin_to_active(struct server *server, uint64_t epoch, struct rpc_call *call,
                      admin_done_fn *done)
 {
-    struct admin *admin = server_service(server, &admin_service);
     const char *refusal = server->active ? NULL : run_for_active(server, epoch);
     if (refusal || server->active) {
         done(server, call, refusal);
         return;
     }
     struct waiter *waiter = xmalloc(sizeof *waiter);
-    *waiter = (struct waiter){.call = call, .done = done};
-    LIST_INSERT_HEAD(&admin->waiters, waiter, link);
-    admin->deposing_epoch = zkha_state(server->ha)->epoch;
-    uv_timer_start(&admin->deadline, on_deadline, server->config->zookeeper.session_timeout_ms, 0);
+    *waiter = (struct waiter){.hold = {.resume = resume_waiter, .bytes = sizeof *waiter},
+                              .server = server,
+                              .call = call,
+                              .done = done,
+                              .deposing_epoch = epoch};
+    hold_start(&server->holds, &waiter->hold, TOPIC_ELECTION,
+               holds_deadline(&server->holds, server->config->zookeeper.session_timeout_ms));
 }
 
 static const char *stand_by(struct server *server, uint64_t epoch)
@@ -110,16 +116,6 @@ void admin_to_standby(struct server *server, uint64_t epoch, struct rpc_call *ca
                       admin_done_fn *done)
 {
     done(server, call, stand_by(server, epoch));
-}
-
-static void admin_on_state(void *self, const struct zkha_state *state)
-{
-    struct admin *admin = self;
-    if (admin->server->active)
-        release_waiters(admin, NULL);
-    else if (state->epoch > admin->deposing_epoch && *state->leader &&
-             strcmp(state->leader, admin->server->self->id) != 0)
-        release_waiters(admin, epoch_moved);
 }
 
 /* ---- Calls ---------------------------------------------------------------------------------- */
@@ -175,33 +171,4 @@ static const struct rpc_route routes[] = {
     {&rpc_history, handle_history, ROUTE_READ_TOKEN},
 };
 
-/* ---- The service ---------------------------------------------------------------------------- */
-
-static void *admin_open(struct server *server, struct error *error)
-{
-    (void)error;
-    struct admin *admin = xcalloc(1, sizeof *admin);
-    admin->server = server;
-    uv_timer_init(server->loop, &admin->deadline);
-    admin->deadline.data = admin;
-    rpc_server_route(server->rpc, routes, COUNT_OF(routes), server);
-    return admin;
-}
-
-static void on_closed(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
-static void admin_close(void *self)
-{
-    struct admin *admin = self;
-    release_waiters(admin, "it is shutting down");
-    uv_close((uv_handle_t *)&admin->deadline, on_closed);
-}
-
-const struct service admin_service = {
-    .open = admin_open,
-    .close = admin_close,
-    .on_state = admin_on_state,
-};
+const struct service admin_service = {.routes = routes, .route_count = COUNT_OF(routes)};

@@ -193,7 +193,6 @@ static void *peers_open(struct server *server, struct error *error)
     uv_timer_init(server->loop, &peers->pace);
     peers->pace.data = peers;
     uv_timer_start(&peers->pace, on_pace, pace_ms, pace_ms);
-    rpc_server_route(server->rpc, routes, COUNT_OF(routes), peers);
     return peers;
 }
 
@@ -218,6 +217,8 @@ static void peers_on_state(void *self, const struct zkha_state *state)
 }
 
 const struct service peers_service = {
+    .routes = routes,
+    .route_count = COUNT_OF(routes),
     .open = peers_open,
     .close = peers_close,
     .on_state = peers_on_state,

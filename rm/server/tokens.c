@@ -173,16 +173,4 @@ static const struct rpc_route routes[] = {
     {&rpc_tokens, handle_list, 0},
 };
 
-static void *tokens_open(struct server *server, struct error *error)
-{
-    (void)error;
-    rpc_server_route(server->rpc, routes, COUNT_OF(routes), server);
-    return server;
-}
-
-static void tokens_close(void *self)
-{
-    (void)self;
-}
-
-const struct service tokens_service = {.open = tokens_open, .close = tokens_close};
+const struct service tokens_service = {.routes = routes, .route_count = COUNT_OF(routes)};
