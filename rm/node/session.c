@@ -56,7 +56,7 @@ static void retry(struct session *session, const struct error *trouble)
 static void on_failure(struct session *session, const struct rpc_result *result)
 {
     /* An agent that has served stays: it holds results, and the operator is no longer watching. */
-    if (!session->was_open && (result->code == RPC_CONFLICT || result->code == RPC_WRONG_KEY)) {
+    if (!session->was_open && result->code == RPC_CONFLICT) {
         session->hooks.on_refused(session->hooks.arg, result->message);
         return;
     }
@@ -81,23 +81,17 @@ static void on_result(void *arg, const struct rpc_result *result)
     call.on_reply(call.arg, result->reply, call.sent_ms);
 }
 
-static void send_call(struct session *session, const struct rpc_method *method, const void *request,
-                      struct rpc_call_options options, session_reply_fn *on_reply, void *arg)
-{
-    struct call *call = xmalloc(sizeof *call);
-    *call = (struct call){session, session->generation, boot_clock_ms(), on_reply, arg};
-    options.patience_ms = PATIENCE_MS;
-    rpc_client_call(session->client, method, request, options, on_result, call);
-}
-
 void session_call(struct session *session, const struct rpc_method *method, const void *request,
                   session_reply_fn *on_reply, void *arg)
 {
+    struct call *call = xmalloc(sizeof *call);
+    *call = (struct call){session, session->generation, boot_clock_ms(), on_reply, arg};
     struct rpc_call_options options = {
-        .once = true,
+        .patience_ms = PATIENCE_MS,
         .hold_ms = method == &rpc_poll ? session->hold_ms : 0,
+        .once = true,
     };
-    send_call(session, method, request, options, on_reply, arg);
+    rpc_client_call(session->client, method, request, options, on_result, call);
 }
 
 static bool obey(struct session *session, const char *rm_id, uint64_t epoch)
@@ -148,25 +142,9 @@ static void send_register(struct session *session)
     free(ids);
 }
 
-static void on_probed(void *arg, const void *reply, uint64_t sent_ms)
-{
-    (void)arg, (void)reply, (void)sent_ms; /* on_active() has come first */
-}
-
-/* Only a failed call says why there is no active, or that the key is wrong. */
-static void probe(struct session *session)
-{
-    Rm__Empty request = RM__EMPTY__INIT;
-    send_call(session, &rpc_summary, &request, (struct rpc_call_options){0}, on_probed, NULL);
-}
-
 static void begin(struct session *session)
 {
     const Rm__ActiveHint *active = rpc_client_active(session->client);
-    if (!active) {
-        probe(session);
-        return;
-    }
     session->store_id = active->store_id;
     /* Not to a lower epoch, whose answer would be refused. A higher one goes to the disk while the
      * RM commits. */
@@ -183,8 +161,27 @@ static void on_active(void *arg, const Rm__ActiveHint *active)
     session->retry_ms = FIRST_RETRY_MS;
     if (active)
         begin(session);
-    else /* most gaps are over long before */
-        uv_timer_start(&session->retry_timer, on_retry, LAST_RETRY_MS, 0);
+}
+
+static void on_trouble(void *arg, const char *rm_id, enum rpc_code code, const char *message)
+{
+    (void)arg, (void)code;
+    log_warning("no link to %s: %s", rm_id, message);
+}
+
+static void on_key_tried(void *arg, const struct rpc_result *result)
+{
+    struct session *session = arg;
+    if (result->code == RPC_WRONG_KEY)
+        session->hooks.on_refused(session->hooks.arg, result->message);
+}
+
+/* Only a call tells that no RM accepts the key. Any call will do. */
+static void try_key(struct session *session)
+{
+    Rm__Empty request = RM__EMPTY__INIT;
+    rpc_client_call(session->client, &rpc_summary, &request, (struct rpc_call_options){0},
+                    on_key_tried, session);
 }
 
 void session_start(struct session *session, uv_loop_t *loop, const struct config *config,
@@ -198,10 +195,11 @@ void session_start(struct session *session, uv_loop_t *loop, const struct config
         .credential = credential,
         .watch_hold_ms = WATCH_HOLD_MS,
         .on_active = on_active,
+        .on_trouble = on_trouble,
         .arg = session,
     };
     session->client = rpc_client_open(loop, &options);
-    begin(session);
+    try_key(session);
 }
 
 void session_stop(struct session *session)

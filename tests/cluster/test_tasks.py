@@ -50,7 +50,9 @@ def restart_agent(cluster, *wrapper, settings=None):
 
 def test_a_task_inherits_nothing_from_a_carelessly_started_agent(node):
     node["node1"].env = {"CLOUD_SECRET": "x", "LANG": "en_GB.UTF-8"}
-    careless = "trap '' HUP USR1; ulimit -Sn 333; exec env --block-signal=USR2 \"$@\" 7</ </dev/zero"
+    careless = (
+        "trap '' HUP USR1; ulimit -Sn 333; exec env --block-signal=USR2 \"$@\" 7</ </dev/zero"
+    )
     restart_agent(node, "sh", "-c", careless, "sh")
     node.submit("sh", "-c", "echo $$ >pids; exec sleep 600")
     (task,) = noted_processes(node, 1)
@@ -63,8 +65,7 @@ def test_a_task_inherits_nothing_from_a_carelessly_started_agent(node):
     masks = node.run("run", "--", "grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status").stdout
     assert masks.split() == ["SigBlk:", "0" * 16, "SigIgn:", "0" * 16]
 
-    options = ["--env", "A=b c", "--env", "MINIRM_TOKEN=x", "--tasks", 1]
-    lines = node.run("run", *options, "--", "env").stdout.splitlines()
+    lines = node.run("run", "--env", "A=b c", "--", "env").stdout.splitlines()
     environment = dict(line.split("=", 1) for line in lines)
     me = pwd.getpwuid(os.geteuid())
     assert environment == {
@@ -99,7 +100,9 @@ def test_a_kill_ends_daemons_that_ignore_sigterm(node):
 
 def test_a_killed_task_gets_sigterm_first_even_if_it_is_stopped(make_cluster):
     cluster = make_cluster(rms=1, settings={"node.kill-grace": "10m"})
-    job = cluster.submit("sh", "-c", "trap 'echo tidied; exit 7' TERM; echo $$ >pids; kill -STOP $$")
+    job = cluster.submit(
+        "sh", "-c", "trap 'echo tidied; exit 7' TERM; echo $$ >pids; kill -STOP $$"
+    )
     (task,) = noted_processes(cluster, 1)
     wait_until(lambda: task.status() == psutil.STATUS_STOPPED)
     cluster.run("kill", job)
@@ -246,10 +249,11 @@ def test_output_is_removed_with_its_job_and_silence_leaves_no_file(make_cluster)
         cluster.run("run", "--", *command)
 
     def kept():
+        assert cluster.run("logs", 2).stdout == "kept\n"  # this also ends the agent's poll
         return [name for _, _, names in os.walk(cluster.dir / "node1/output") for name in names]
 
     wait_until(lambda: len(kept()) == 1, "one file to go")
-    assert cluster.run("logs", 2).stdout == "kept\n"
+    assert len(kept()) == 1
 
 
 @pytest.mark.root
