@@ -36,7 +36,7 @@ static const struct command *const commands[] = {
 static const struct command program = {
     .name = "minirm",
     .summary = "Run jobs on a cluster, and look after the cluster",
-    .details = "Exit status: 0 done; 1 failed; 2 wrong usage, configuration or input; 3 no active\n"
+    .details = "Exit status: 0 done; 1 failed; 2 wrong usage, configuration or input; 3 no active "
                "RM within --patience.",
     .subcommands = commands,
 };

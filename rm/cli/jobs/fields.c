@@ -66,8 +66,8 @@ static bool set_memory(struct draft *draft, char **values, struct error *error)
 
 static bool set_queue(struct draft *draft, char **values, struct error *error)
 {
-    draft->spec.queue = *values;
-    return text_check_name("queue", *values, error);
+    draft->spec.queue = draft_own(draft, text_trimmed(*values, strlen(*values)));
+    return text_check_name("queue", draft->spec.queue, error);
 }
 
 static bool set_priority(struct draft *draft, char **values, struct error *error)

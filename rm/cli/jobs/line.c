@@ -122,6 +122,10 @@ static void explain(const char *text, size_t length, const json_error_t *syntax,
         error_set(error, "column %d is not UTF-8; save the file as UTF-8", syntax->column + 1);
     else if (code == json_error_null_character || code == json_error_null_byte_in_key)
         error_set(error, "it holds \\u0000, which no program can be given; remove it");
+    else if (code == json_error_end_of_input_expected && memchr(text, '\r', length - 1))
+        error_set(error, "its lines end in a bare CR; save the file with LF or CRLF");
+    else if (*text == '#' || *text == '/')
+        error_set(error, "JSON has no comments; remove the line");
     else if (code == json_error_duplicate_key)
         error_set(error, "%s; keep one", syntax->text);
     else

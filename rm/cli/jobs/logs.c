@@ -32,7 +32,7 @@ const struct command logs_command = {
     .name = "logs",
     .operands = "ID",
     .summary = "Print a job's output",
-    .details = "The job's standard output goes to standard output, and its standard error to\n"
+    .details = "The job's standard output goes to standard output, and its standard error to "
                "standard error. Tasks come one after another, in the order of their indices.",
     .options = {(const struct arg_option[]){
                     {"follow", NULL, "keep printing until the job ends", 'f'},

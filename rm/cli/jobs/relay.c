@@ -42,8 +42,19 @@ static void note_job(struct relay *relay, const Rm__JobInfo *job)
         relay->session->patience_ms = 0;
 }
 
+static void report_gap(const struct relay *relay, uint32_t index, const char *cause)
+{
+    complain(EXIT_FAILED, "job %" PRIu64 ", task %u: output is missing: %s", relay->id, index,
+             cause);
+}
+
 static void note_task(struct relay *relay, const Rm__TaskInfo *task)
 {
+    /* All that a node has to say about a task that succeeded is that its output did not fit. */
+    if (task->state == RM__STATE__SUCCEEDED && *task->reason) {
+        report_gap(relay, task->index, task->reason);
+        relay->incomplete = true;
+    }
     if (task->attempt > relay->attempts)
         relay->attempts = task->attempt;
     if (!relay->failure && task->state != RM__STATE__SUCCEEDED)
@@ -56,8 +67,7 @@ static bool advance(struct relay *relay, Rm__OutputRequest *request, const Rm__O
     bool next_attempt = piece->end && piece->retried && relay->through_retries;
 
     if (*piece->gap) {
-        complain(EXIT_FAILED, "job %" PRIu64 ", task %u: output is missing: %s", relay->id,
-                 request->index, piece->gap);
+        report_gap(relay, request->index, piece->gap);
         relay->incomplete |= !next_attempt;
     }
     request->attempt = piece->attempt + next_attempt;

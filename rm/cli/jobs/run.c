@@ -98,6 +98,16 @@ static int relay_output(struct run *run, uint32_t tasks, bool explain_wait)
     return status;
 }
 
+static void explain_failure(const Rm__JobInfo *job, const Rm__TaskInfo *task)
+{
+    /* The RM may tell of the last task's end a moment before it has summed up the job. */
+    if (job->state == RM__STATE__FAILED || job->state == RM__STATE__KILLED)
+        show_outcome(job);
+    else
+        complain(EXIT_DONE, "job %" PRIu64 " (%s) FAILED: task %u: %s", job->id, job->name,
+                 task->index, task->reason);
+}
+
 static int exit_as_job_did(const struct relay *relay, uint32_t tasks)
 {
     static const char plain[] = "exit code ";
@@ -108,7 +118,7 @@ static int exit_as_job_did(const struct relay *relay, uint32_t tasks)
     /* A lone command that chose its own exit status has said all there is to say. */
     if (tasks > 1 || failure->state != RM__STATE__FAILED ||
         strncmp(failure->reason, plain, strlen(plain)) != 0)
-        show_outcome(relay->job);
+        explain_failure(relay->job, failure);
     if (failure->exit_code < 0)
         return EXIT_MINIRM_FAILED;
     return failure->exit_code > 0 ? failure->exit_code : EXIT_FAILED;
@@ -178,7 +188,7 @@ const struct command run_command = {
     .name = "run",
     .operands = "[--] COMMAND [ARG]...",
     .summary = "Run a job, print its output as it comes, and exit as it did",
-    .details = "Ctrl-C kills the job. Exit status 125 means that minirm failed, or that the job\n"
+    .details = "Ctrl-C kills the job. Exit status 125 means that minirm failed, or that the job "
                "has no exit status of its own. Tasks get no input.",
     .options = {field_options, patience_option},
     .operands_end_options = true,

@@ -256,7 +256,7 @@ const struct command status_command = {
     .name = "status",
     .operands = "ID",
     .summary = "Show a job and its tasks",
-    .details = "Of a job with many tasks, it shows the counts and the first failures. --json has\n"
+    .details = "Of a job with many tasks, it shows the counts and the first failures. --json has "
                "every task.",
     .options = {(const struct arg_option[]){
                     {"all", NULL, "show every task", 0},

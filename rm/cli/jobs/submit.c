@@ -58,10 +58,9 @@ const struct command submit_command = {
     .name = "submit",
     .operands = "[--] COMMAND [ARG]...",
     .summary = "Submit a job, or a file of jobs, and print the ids",
-    .details =
-        "A job file has one job a line: {\"command\": [\"sleep\", \"1\"], \"name\": \"x\"}.\n"
-        "Each job option is also a field, and serves as the default for lines without it.\n"
-        "A named file is checked whole before any job is sent. Line n gets the key KEY/n.",
+    .details = "A job file has one job a line: {\"command\": [\"sleep\", \"1\"], \"name\": \"x\"}. "
+               "Each job option is also a field, and serves as the default for lines without it. "
+               "A named file is checked whole before any job is sent. Line n gets the key KEY/n.",
     .options = {field_options,
                 (const struct arg_option[]){
                     {"file", "FILE", "submit the jobs in FILE; - is standard input", 0},

@@ -86,7 +86,7 @@ static const char *const spellings[] = {
     "\xef\xbb\xbf{" RUN ", \"tasks\": 4, \"stop-if-cut-off\": true}",
     " \t{ " RUN " , \"tasks\" : 4, \"stop-if-cut-off\": true } ",
     "{" RUN ", \"TASKS\": 4, \"Stop_If_Cut_Off\": true}",
-    "{" RUN ", \" tasks \": \"4\", \"stop-if-cut-off\": \"True\"}",
+    "{" RUN ", \" tasks \": \"4\", \"stop-if-cut-off\": \"True\", \"queue\": \" default \"}",
     "{" RUN ", \"tasks\": 4.0, \"stop-if-cut-off\": true, \"queue\": null}",
 };
 
@@ -139,6 +139,8 @@ static const struct {
     {"{" RUN ", \"env\": {\"A=B\": \"c\"}}", "cannot be a variable's name"},
     {"{" RUN "} {" RUN "}", "each job on one line"},
     {"{" RUN ",", "each job on one line"},
+    {"{" RUN "}\r{" RUN "}\r", "bare CR"},
+    {"# the first run", "no comments"},
     {"[{" RUN "}]", "a job is a JSON object"},
     {"\xff\xfe{", "UTF-16"},
 };
