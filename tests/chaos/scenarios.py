@@ -1,0 +1,84 @@
+"""The two runs: chaos for some minutes, and a number of failovers in a row."""
+
+import contextlib
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import SHIPPED, Client, Cluster, Namespaces, WallClock, ZooKeeper
+from harness.tamper import system_call
+
+from .history import History, Job
+from .load import Load
+from .nemesis import Nemesis, kill, mount_disk, recorded
+
+_CLONE_NEWNS = 0x20000
+_SETTINGS: dict[str, object] = {**SHIPPED, "jobs.keep-finished": 10_000_000, "node.vcores": 8}
+
+
+@contextlib.contextmanager
+def _under_load(cluster: Cluster, history: History, out: Path, seed: int) -> Iterator[None]:
+    """Fills `history`. On the way out the cluster must serve again, and finish every job."""
+    try:
+        with Load(cluster, history, seed).running():
+            yield
+        history.calls.append(Client(cluster).submit("last", cluster.ledger.task("last")))
+        cluster.run("wait", "--all", status=None)
+    finally:
+        for log in [*cluster.dir.glob("*.log"), *cluster.zookeeper.dir.glob("*.log")]:
+            shutil.copy(log, out)
+    history.jobs = [Job(job["id"], job["name"], job["state"]) for job in cluster.json("list")]
+    history.runs = cluster.ledger.runs()
+    busy = [node for node in cluster.json("nodes") if node["vcores_used"]]
+    assert not busy, f"every job has ended, but the books show {busy}"
+
+
+def _own_mounts() -> None:
+    """What is mounted from now on vanishes with this process and its children."""
+    system_call("unshare", _CLONE_NEWNS)
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+
+
+def chaos(history: History, out: Path, seed: int, minutes: float) -> None:
+    """Three RMs, three ZooKeeper servers and three agents, each on a host of its own."""
+    _own_mounts()
+    network = Namespaces()
+    with contextlib.ExitStack() as stack:
+        # ZooKeeper's sample timing would make every outage of its own a matter of 10 s.
+        zookeeper = stack.enter_context(ZooKeeper(3, network=network, settings={"syncLimit": 10}))
+        cluster = Cluster(
+            zookeeper, rms=3, nodes=3, network=network, settings=_SETTINGS, start=False
+        )
+        stack.enter_context(cluster)
+        clocks = {name: WallClock(daemon) for name, daemon in cluster.daemons.items()}
+        for node in cluster.nodes:
+            mount_disk(cluster.dir / node)
+            cluster.afterwards.callback(cluster.execute, "umount", "--lazy", cluster.dir / node)
+        cluster.start(*cluster.rms, *cluster.nodes)
+        cluster.wait_ready()
+        nemesis = Nemesis(cluster, clocks, seed)
+        with _under_load(cluster, history, out, seed):
+            end = time.monotonic() + minutes * 60
+            while time.monotonic() < end:
+                nemesis.strike(history)
+                zookeeper.wait_serving()
+                cluster.wait_ready()
+
+
+def failovers(history: History, out: Path, seed: int, count: int) -> None:
+    """Kills whichever of three RMs is active, and starts it again, `count` times."""
+    with (
+        ZooKeeper() as zookeeper,
+        Cluster(zookeeper, rms=3, nodes=2, settings=_SETTINGS) as cluster,
+    ):
+        watcher = Client(cluster)
+        with _under_load(cluster, history, out, seed):
+            for _ in range(count):
+                before = watcher.newest()
+                with recorded(history, "kill the active", kill(cluster[before.rm])):
+                    after = watcher.newest()
+                history.calls += [before, after]
+                assert after.epoch > before.epoch, f"no successor answered: {after}"
+                cluster.wait_role(before.rm, "standby")
