@@ -29,9 +29,13 @@ json_t *json_time(uint64_t wall_ms)
 
 static void put(json_t *value, size_t flags)
 {
-    assert(value);
-    json_dumpf(value, stdout,
-               flags | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    /* Not json_dumpf(), which calls stdio for every token. */
+    char *text =
+        json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+
+    assert(text);
+    fputs(text, stdout);
+    free(text);
     json_decref(value);
 }
 
