@@ -146,12 +146,8 @@ static void begin(struct session *session)
 {
     const Rm__ActiveHint *active = rpc_client_active(session->client);
     session->store_id = active->store_id;
-    /* Not to a lower epoch, whose answer would be refused. A higher one goes to the disk while the
-     * RM commits. */
-    const struct ledger *ledger = session->tasks->ledger;
-    if (active->store_id != ledger->store_id || active->epoch >= ledger->epoch)
+    if (obey(session, active->rm_id, active->epoch))
         send_register(session);
-    obey(session, active->rm_id, active->epoch);
 }
 
 static void on_active(void *arg, const Rm__ActiveHint *active)

@@ -1,5 +1,5 @@
 /* The work directory. It is the current directory of the agent and of every supervisor, which keeps
- * the paths of their sockets short.
+ * the paths of their sockets short, and leaves no directory above it to be swapped under them.
  *
  *   ledger                                    see ledger.h
  *   supervisors/ID                            a supervisor's socket

@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import pytest
+
 from harness import BIN, Relays, holds_for, wait_until
 
 SHORT_WAIT = {"node.lost-after": "3s", "node.kill-grace": "1h"}

@@ -7,6 +7,7 @@ import signal
 
 import psutil
 import pytest
+
 from harness import wait_until
 
 # A shell and a daemon, in a session of its own, that both ignore SIGTERM.
@@ -98,16 +99,16 @@ def test_a_kill_ends_daemons_that_ignore_sigterm(node):
     assert all(map(is_gone, processes))
 
 
-def test_a_killed_task_gets_sigterm_first_even_if_it_is_stopped(make_cluster):
+def test_each_process_of_a_killed_task_gets_sigterm_first_even_if_stopped(make_cluster):
     cluster = make_cluster(rms=1, settings={"node.kill-grace": "10m"})
-    job = cluster.submit(
-        "sh", "-c", "trap 'echo tidied; exit 7' TERM; echo $$ >pids; kill -STOP $$"
-    )
-    (task,) = noted_processes(cluster, 1)
-    wait_until(lambda: task.status() == psutil.STATUS_STOPPED)
+    tidy = "trap 'echo $0 tidied; exit 7' TERM; echo $$ >>pids; kill -STOP $$"
+    script = 'setsid sh -c "$0" daemon & exec sh -c "$0" main'
+    job = cluster.submit("sh", "-c", script, tidy)
+    processes = noted_processes(cluster, 2)
+    wait_until(lambda: all(each.status() == psutil.STATUS_STOPPED for each in processes))
     cluster.run("kill", job)
     wait_until(lambda: only_task(cluster, job)["exit_code"] == 7, "its own exit")
-    assert cluster.run("logs", job).stdout == "tidied\n"
+    assert sorted(cluster.run("logs", job).stdout.splitlines()) == ["daemon tidied", "main tidied"]
 
 
 def test_daemons_end_with_the_main_process_whose_status_stands(node):
@@ -192,7 +193,8 @@ def test_no_stranger_is_signalled_when_process_ids_are_reused(node):
 
 
 def test_a_scratch_directory_is_private_and_removed(node):
-    script = "ls -A; pwd; stat -c %a .; mkdir -p a/b; ln -s $0 a/link; chmod 0 a"
+    script = "ls -A; [ . -ef $PWD ] && printenv PWD; stat -c %a .; "
+    script += "mkdir -p a/b; ln -s $0 a/link; chmod 0 a"
     where, mode = node.run("run", "--scratch", "--", "sh", "-c", script, node.dir).stdout.split()
     assert where.startswith(f"{node.dir}/node1/") and mode == "700"
     assert not os.path.exists(where)

@@ -7,6 +7,7 @@
 #include <uthash.h>
 
 #include "rm/base/alloc.h"
+#include "rm/node/workdir.h"
 
 #define DEFAULT_PATH "PATH=/usr/local/bin:/usr/bin:/bin"
 #define TOKEN_PREFIX "MINIRM_TOKEN="
@@ -64,7 +65,7 @@ static void put_base(struct builder *builder, const struct user *user)
 }
 
 char **environment_build(const struct host *host, const Rm__JobSpec *spec,
-                         const struct task_key *key, uint32_t attempt, const char *directory)
+                         const struct task_key *key, uint32_t attempt)
 {
     struct builder builder = {
         .variables = xcalloc(spec->n_env + MAX_OWN_VARIABLES + 1, sizeof(char *)),
@@ -74,7 +75,8 @@ char **environment_build(const struct host *host, const Rm__JobSpec *spec,
     for (size_t i = 0; i < spec->n_env; i++)
         if (strncmp(spec->env[i], TOKEN_PREFIX, strlen(TOKEN_PREFIX)) != 0)
             put(&builder, xstrdup(spec->env[i]));
-    put(&builder, xasprintf("PWD=%s", directory));
+    put(&builder, *spec->chdir ? xasprintf("PWD=%s", spec->chdir)
+                               : xasprintf("PWD=%s/%s", host->work_dir, scratch_path(key).text));
     put(&builder, xasprintf("MINIRM_JOB_ID=%" PRIu64, key->job));
     put(&builder, xasprintf("MINIRM_TASK_INDEX=%" PRIu32, key->index));
     put(&builder, xasprintf("MINIRM_TASK_COUNT=%" PRIu32, spec->tasks));

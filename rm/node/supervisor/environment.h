@@ -6,9 +6,9 @@
 #include "rm/node/supervisor/host.h"
 
 /* The base, then the job's own variables, then minirm's; the last of each name wins. It always has
- * PATH. `directory` is where the task runs. */
+ * PATH. */
 char **environment_build(const struct host *host, const Rm__JobSpec *spec,
-                         const struct task_key *key, uint32_t attempt, const char *directory);
+                         const struct task_key *key, uint32_t attempt);
 void environment_free(char **environment);
 
 /* NULL if it is not set. */

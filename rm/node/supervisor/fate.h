@@ -17,21 +17,33 @@ enum cause {
     CAUSE_SIGNALLED, /* its supervisor was told to end */
 };
 
+/* In their order. A signal to the task's process group is one system call, and is usually enough.
+ * Finding the strays that have left the group means reading all of /proc, so that comes a moment
+ * later: else ending n tasks at once would cost n squared. */
+enum blow {
+    BLOW_NONE,
+    BLOW_TERM_GROUP,
+    BLOW_TERM_STRAYS,
+    BLOW_KILL_GROUP,
+    BLOW_KILL_ALL, /* repeated */
+};
+
 struct fate {
     uint64_t grace_ms;
     uint64_t time_limit_at_ms; /* NEVER: none */
     struct lease lease;        /* NEVER, twice: none */
     enum cause cause;
     uint64_t kill_at_ms; /* with a cause */
+    uint64_t strays_at_ms;
     uint64_t kill_pause_ms;
-    int last_signal;
+    enum blow last_blow;
 };
 
 /* Ends the task: SIGTERM, and SIGKILL after `grace_ms`. A later call can only shorten the wait. */
 void fate_end(struct fate *fate, enum cause cause, uint64_t grace_ms, uint64_t now_ms);
 
-/* The signal that all of the task's processes are due now, or 0. */
-int fate_step(struct fate *fate, uint64_t now_ms);
+/* What is due now. */
+enum blow fate_step(struct fate *fate, uint64_t now_ms);
 
 /* When to step again, at the latest. */
 uint64_t fate_next_ms(const struct fate *fate);

@@ -27,8 +27,8 @@ static void kill_orphans(const sigset_t *signals)
     struct fate fate = {0};
     fate_end(&fate, CAUSE_SIGNALLED, 0, 0);
     while (!tree_reap(-1, NULL)) {
-        if (fate_step(&fate, boot_clock_ms()))
-            tree_signal(SIGKILL);
+        if (fate_step(&fate, boot_clock_ms()) != BLOW_NONE)
+            tree_signal(SIGKILL, 0);
         struct timespec pause = timespec_from_ms(fate.kill_pause_ms);
         sigtimedwait(signals, NULL, &pause);
     }

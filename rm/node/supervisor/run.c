@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,9 +37,8 @@ static bool decline(struct run *run, const char *what)
 static bool make_scratch(struct run *run)
 {
     const struct user *user = &run->host->user;
-    run->scratch = xasprintf("%s/%s", run->host->work_dir, scratch_path(&run->record.key).text);
-    if (mkdir(run->scratch, 0700) != 0 ||
-        (user->other && chown(run->scratch, user->uid, user->gid) != 0))
+    struct path path = scratch_path(&run->record.key);
+    if (mkdir(path.text, 0700) != 0 || (user->other && chown(path.text, user->uid, user->gid) != 0))
         return decline(run, "a scratch directory");
     return true;
 }
@@ -68,21 +68,21 @@ static void start_main_process(struct run *run, int cgroup)
 {
     const Rm__JobSpec *spec = run->spec;
     const struct task_key *key = &run->record.key;
-    const char *directory = run->scratch ? run->scratch : spec->chdir;
+    struct path scratch = scratch_path(key);
     char **command = xcalloc(spec->n_command + 1, sizeof *command);
     memcpy(command, spec->command, spec->n_command * sizeof *command);
-    char **environment = environment_build(run->host, spec, key, run->attempt, directory);
+    char **environment = environment_build(run->host, spec, key, run->attempt);
     struct spawn spawn = {
         .user = &run->host->user,
         .command = command,
         .environment = environment,
-        .directory = directory,
-        .scratch = run->scratch != NULL,
+        .directory = *spec->chdir ? spec->chdir : scratch.text,
+        .scratch = !*spec->chdir,
         .output_file = *spec->output ? expand_output_pattern(spec->output, key) : NULL,
         .pipes = {run->captures[STREAM_OUT].write_end, run->captures[STREAM_ERR].write_end},
         .cgroup = cgroup,
     };
-    run->main_process = spawn_task(&spawn, &run->record);
+    run->main_process = run->group = spawn_task(&spawn, &run->record);
     free(spawn.output_file);
     environment_free(environment);
     free(command);
@@ -134,14 +134,24 @@ static void measure_memory(struct run *run, uint64_t now_ms)
     run->measure_at_ms = boot_clock_ms() + MAX(pause_ms, MEASURE_PAUSE_MS);
 }
 
+static void strike(struct run *run, enum blow blow)
+{
+    if (blow == BLOW_TERM_GROUP && !tree_signal_group(run->group, SIGTERM))
+        run->group = 0; /* whoever is left in it counts as a stray */
+    if (blow == BLOW_TERM_STRAYS)
+        tree_signal(SIGTERM, run->group);
+    if (blow >= BLOW_KILL_GROUP)
+        tree_signal_group(run->group, SIGKILL);
+    if (blow == BLOW_KILL_ALL)
+        tree_signal(SIGKILL, 0);
+}
+
 uint64_t run_step(struct run *run)
 {
     uint64_t now_ms = boot_clock_ms();
     if (now_ms >= run->measure_at_ms)
         measure_memory(run, now_ms);
-    int signal = fate_step(&run->fate, now_ms);
-    if (signal)
-        tree_signal(signal);
+    strike(run, fate_step(&run->fate, now_ms));
     uint64_t next_ms = fate_next_ms(&run->fate);
     return MIN(next_ms, run->measure_at_ms);
 }
@@ -224,9 +234,8 @@ void run_finish(struct run *run)
     }
     if (error)
         note_dropped_output(&run->record, error);
-    if (run->scratch)
-        remove_tree(run->scratch);
+    if (!*run->spec->chdir)
+        remove_tree(scratch_path(&run->record.key).text);
     if (run->in_cgroup)
         cgroup_remove(run->host->cgroup, &run->record.key);
-    free(run->scratch);
 }

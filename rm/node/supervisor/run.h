@@ -15,10 +15,10 @@ struct run {
 
     struct fate fate;
     struct capture captures[STREAM_COUNT];
-    char *scratch; /* NULL: none */
     bool in_cgroup;
     uint64_t measure_at_ms;
     pid_t main_process; /* -1: none, or no longer */
+    pid_t group;        /* the one that it made */
     int exit_code;
 };
 

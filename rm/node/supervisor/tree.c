@@ -16,6 +16,7 @@
 enum {
     FIELD_AFTER_NAME = 3,
     FIELD_PARENT = 4,
+    FIELD_GROUP = 5,
     FIELD_START_TIME = 22,
     FIELD_RESIDENT_PAGES = 24,
 };
@@ -23,6 +24,7 @@ enum {
 struct process {
     pid_t pid;
     pid_t parent;
+    pid_t group;
     uint64_t start_time; /* tells it from other holders of its id */
     uint64_t resident_bytes;
 };
@@ -54,6 +56,7 @@ static bool read_process(pid_t pid, struct process *process)
     *process = (struct process){
         .pid = pid,
         .parent = (pid_t)fields[FIELD_PARENT],
+        .group = (pid_t)fields[FIELD_GROUP],
         .start_time = fields[FIELD_START_TIME],
         .resident_bytes = fields[FIELD_RESIDENT_PAGES] * (uint64_t)getpagesize(),
     };
@@ -129,11 +132,22 @@ static void signal_process(const struct process *process, int signal)
     close(fd);
 }
 
-void tree_signal(int signal)
+bool tree_signal_group(pid_t group, int signal)
+{
+    siginfo_t child;
+    if (group <= 0 || waitid(P_PGID, (id_t)group, &child, WEXITED | WNOHANG | WNOWAIT) != 0)
+        return false;
+    killpg(group, signal);
+    killpg(group, SIGCONT);
+    return true;
+}
+
+void tree_signal(int signal, pid_t spared_group)
 {
     struct processes tree = list_descendants();
     for (size_t i = 0; i < tree.count; i++)
-        signal_process(&tree.items[i], signal);
+        if (tree.items[i].group != spared_group)
+            signal_process(&tree.items[i], signal);
     free(tree.items);
 }
 

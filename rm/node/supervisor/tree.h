@@ -6,9 +6,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Signals each of them, and never a stranger that has taken over one's id. It misses a process
- * that is forked meanwhile, so repeat it until tree_reap() finds the tree empty. */
-void tree_signal(int signal);
+/* Signals a process group that a descendant made. Returns false, having done nothing, if none of
+ * the caller's children is in it, as its id might then be a stranger's by now. */
+bool tree_signal_group(pid_t group, int signal);
+
+/* Signals each descendant outside `spared_group` (0: all of them), and never a stranger that has
+ * taken over one's id. It misses a process that is forked meanwhile, so repeat it until tree_reap()
+ * finds the tree empty. */
+void tree_signal(int signal, pid_t spared_group);
 
 /* Reaps those that have ended. If `child` is one of them, sets its exit code: 128 + the signal, if
  * one ended it. Returns whether the tree is now empty. */

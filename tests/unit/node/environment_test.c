@@ -13,9 +13,10 @@ static const struct host host = {
 static char **build(char **variables, size_t count)
 {
     Rm__JobSpec spec = RM__JOB_SPEC__INIT;
+    spec.chdir = "/work";
     spec.env = variables;
     spec.n_env = count;
-    return environment_build(&host, &spec, &key, 2, "/work");
+    return environment_build(&host, &spec, &key, 2);
 }
 
 START_TEST(the_job_overrides_the_base_and_minirm_overrides_the_job)

@@ -1,5 +1,3 @@
-#include <signal.h>
-
 #include "rm/base/alloc.h"
 #include "rm/node/clock.h"
 #include "rm/node/supervisor/fate.h"
@@ -13,15 +11,17 @@ static struct fate unlimited(uint64_t grace_ms)
 START_TEST(a_stopped_task_gets_one_sigterm_and_then_sigkill_until_it_is_gone)
 {
     struct fate fate = unlimited(100);
-    ck_assert_int_eq(fate_step(&fate, 1000), 0);
+    ck_assert_int_eq(fate_step(&fate, 1000), BLOW_NONE);
     ck_assert_uint_eq(fate_next_ms(&fate), NEVER);
     fate_end(&fate, CAUSE_ORDERED, 100, 1000);
-    ck_assert_int_eq(fate_step(&fate, 1000), SIGTERM);
-    fate_end(&fate, CAUSE_EXITED, 100, 1050);
-    ck_assert_int_eq(fate_step(&fate, 1099), 0);
-    ck_assert_int_eq(fate_step(&fate, 1100), SIGKILL);
-    ck_assert_int_eq(fate_step(&fate, 1100), 0);
-    ck_assert_int_eq(fate_step(&fate, fate_next_ms(&fate)), SIGKILL);
+    ck_assert_int_eq(fate_step(&fate, 1000), BLOW_TERM_GROUP);
+    fate_end(&fate, CAUSE_EXITED, 100, 1049);
+    ck_assert_int_eq(fate_step(&fate, 1049), BLOW_NONE);
+    ck_assert_int_eq(fate_step(&fate, fate_next_ms(&fate)), BLOW_TERM_STRAYS);
+    ck_assert_int_eq(fate_step(&fate, 1099), BLOW_NONE);
+    ck_assert_int_eq(fate_step(&fate, 1100), BLOW_KILL_GROUP);
+    ck_assert_int_eq(fate_step(&fate, 1100), BLOW_NONE);
+    ck_assert_int_eq(fate_step(&fate, fate_next_ms(&fate)), BLOW_KILL_ALL);
     ck_assert_int_eq(fate.cause, CAUSE_ORDERED);
 }
 
@@ -29,16 +29,16 @@ START_TEST(a_time_limit_ends_a_task)
 {
     struct fate fate = unlimited(100);
     fate.time_limit_at_ms = 500;
-    ck_assert_int_eq(fate_step(&fate, 499), 0);
-    ck_assert_int_eq(fate_step(&fate, 500), SIGTERM);
+    ck_assert_int_eq(fate_step(&fate, 499), BLOW_NONE);
+    ck_assert_int_eq(fate_step(&fate, 500), BLOW_TERM_GROUP);
     ck_assert_int_eq(fate.cause, CAUSE_TIME_LIMIT);
-    ck_assert_uint_eq(fate_next_ms(&fate), 600);
+    ck_assert_int_eq(fate_step(&fate, 600), BLOW_KILL_GROUP);
 }
 
 static const struct {
     uint64_t lost_after_ms;
     uint64_t grace_ms;
-} timings[] = {{300000, 10000}, {1000, 10000}, {1000, 0}, {100, NEVER}, {1 << 30, 1}};
+} timings[] = {{300000, 10000}, {1000, 10000}, {1000, 0}, {200, NEVER}, {1 << 30, 1}};
 
 START_TEST(a_cut_off_task_is_killed_before_its_node_can_be_called_lost)
 {
@@ -50,7 +50,7 @@ START_TEST(a_cut_off_task_is_killed_before_its_node_can_be_called_lost)
     uint64_t now_ms;
     do
         now_ms = fate_next_ms(&fate);
-    while (fate_step(&fate, now_ms) != SIGKILL);
+    while (fate_step(&fate, now_ms) != BLOW_KILL_ALL);
     ck_assert_uint_lt(now_ms, sent_ms + lost_after_ms);
     ck_assert_int_eq(fate.cause, CAUSE_CUT_OFF);
 }
@@ -60,15 +60,15 @@ START_TEST(a_lease_cuts_short_a_grace_that_began_for_another_cause)
     struct fate fate = unlimited(10000);
     fate.lease = (struct lease){800, 900};
     fate_end(&fate, CAUSE_EXITED, 10000, 100);
-    ck_assert_int_eq(fate_step(&fate, 100), SIGTERM);
-    ck_assert_int_eq(fate_step(&fate, 900), SIGKILL);
+    ck_assert_int_eq(fate_step(&fate, 100), BLOW_TERM_GROUP);
+    ck_assert_int_eq(fate_step(&fate, 900), BLOW_KILL_GROUP);
 }
 
 START_TEST(after_a_suspend_past_the_lease_there_is_no_grace)
 {
     struct fate fate = unlimited(10000);
     fate.lease = (struct lease){800, 900};
-    ck_assert_int_eq(fate_step(&fate, 5000), SIGKILL);
+    ck_assert_int_eq(fate_step(&fate, 5000), BLOW_KILL_GROUP);
     ck_assert_uint_gt(fate_next_ms(&fate), 5000);
 }
 
