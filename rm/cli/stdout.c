@@ -1,7 +1,6 @@
 #include "rm/cli/stdout.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,7 +20,7 @@ int stdout_finish(int status)
     if (stdout_flush())
         return status;
     if (write_errno == EPIPE)
-        return status != EXIT_DONE ? status : 128 + SIGPIPE;
+        return EXIT_READER_LEFT;
     return complain(status != EXIT_DONE ? status : EXIT_FAILED,
                     "cannot write to standard output: %s", strerror(write_errno));
 }

@@ -14,7 +14,7 @@ VCORES = 4
 
 
 class Backlog:
-    """A cluster whose queued jobs could all run, but for a job that fills the node ahead of them."""
+    """Queued jobs that could all run, but for a job that fills the node ahead of them."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import subprocess
 
 
@@ -43,6 +44,16 @@ def test_a_slow_feeder_gets_each_id_before_it_writes_the_next_line(cluster):
             cluster.kill(cluster.active())
     feeder.stdin.close()
     assert feeder.wait() == 0
+
+
+def test_an_interrupted_feeder_says_how_far_it_got(cluster):
+    feeder = cluster.background("submit", "--file", "-", "--key", "K", stdin=subprocess.PIPE)
+    feeder.stdin.write(line("a") + line("half")[:10])
+    feeder.stdin.flush()
+    assert feeder.stdout.readline() == "1\n"
+    feeder.send_signal(signal.SIGINT)
+    assert feeder.wait() == 130
+    assert re.search("up to line 1 .* --key K", feeder.stderr.read())
 
 
 def test_a_file_saved_on_windows_means_the_same(cluster):
@@ -102,7 +113,10 @@ def test_a_stream_stops_at_its_first_bad_line_and_can_be_taken_up_again(make_clu
 def test_line_n_gets_the_key_and_n(cluster):
     first = submit(cluster, line("a") + line("a") + line("c", key="own"), "--key", "K").stdout
     assert len(set(first.split())) == 3
-    again = [cluster.submit("true", name="a", key="K/2"), cluster.submit("true", name="c", key="own")]
+    again = [
+        cluster.submit("true", name="a", key="K/2"),
+        cluster.submit("true", name="c", key="own"),
+    ]
     assert again == list(map(int, first.split()[1:]))
 
 

@@ -1,5 +1,7 @@
 """run and logs: a job's output and exit status reach the user whole."""
 
+import os
+import pty
 import random
 import signal
 
@@ -54,19 +56,24 @@ def test_a_stream_has_no_gap_or_repeat_through_failovers_and_a_restart_of_the_ag
     cluster.ledger.assert_ran_once(["a"])
 
 
-def test_those_who_have_their_job_sit_out_an_outage(cluster):
+def test_those_who_have_their_job_sit_out_an_outage(cluster, cleanup):
     task = cluster.ledger.task("a", gate="go", then="echo last")
     command = ["sh", "-c", 'echo first; "$@"', "sh", *task]
-    readers = [cluster.background("run", "--patience", "2s", *command)]
+    readers = [cluster.background("run", "--patience", "3s", *command)]
     assert readers[0].stdout.readline() == "first\n"
-    waiter = cluster.background("wait", "--patience", "2s", 1)
-    readers.append(cluster.background("logs", "-f", "--patience", "2s", 1))
+    screen, terminal = pty.openpty()
+    cleanup.callback(os.close, screen)
+    cleanup.callback(os.close, terminal)
+    waiter = cluster.background(
+        "wait", "--patience", "3s", 1, stderr=terminal, env={"TERM": "xterm"}
+    )
+    readers.append(cluster.background("logs", "-f", "--patience", "3s", 1))
     assert readers[1].stdout.readline() == "first\n"
     everyone = [*readers, waiter]
-    holds_for(1, lambda: waiter.poll() is None, "wait waits")
+    assert b"tasks" in os.read(screen, 4096)  # its progress: it has the job too
 
     cluster.kill(*cluster.rms)
-    holds_for(3, lambda: all(each.poll() is None for each in everyone), "all are waiting")
+    holds_for(4, lambda: all(each.poll() is None for each in everyone), "all are waiting")
     cluster.ledger.open("go")
     cluster.start(*cluster.rms)
     assert [each.wait() for each in everyone] == [0, 0, 0]
@@ -96,7 +103,9 @@ def test_run_shows_every_attempt_and_logs_the_one_asked_for(cluster):
 
 
 def test_tasks_are_shown_in_order_and_the_first_failure_gives_the_status(cluster):
-    script = "i=$MINIRM_TASK_INDEX; [ $((i % 50)) = 0 ] && echo $i; exit $((i >= 280 ? i - 277 : 0))"
+    script = (
+        "i=$MINIRM_TASK_INDEX; [ $((i % 50)) = 0 ] && echo $i; exit $((i >= 280 ? i - 277 : 0))"
+    )
     expected = "0\n50\n100\n150\n200\n250\n"
     assert cluster.run("run", "--tasks", 300, "sh", "-c", script, status=3).stdout == expected
     assert cluster.run("logs", 1).stdout == expected
@@ -131,6 +140,14 @@ def test_an_interrupt_gets_through_while_the_reader_is_stalled(cluster):
     cluster.wait_job(1, "KILLED")
     wait_until(lambda: run.send_signal(signal.SIGINT) or run.poll(), "a second interrupt to end it")
     assert run.returncode == 130
+
+
+def test_an_interrupt_with_no_rm_to_hear_it_says_that_the_job_runs_on(cluster):
+    run = cluster.background("run", "sh", "-c", "echo ready; sleep 1000")
+    run.stdout.readline()
+    cluster.kill(*cluster.rms)
+    wait_until(lambda: run.send_signal(signal.SIGINT) or run.poll(), "a second interrupt to end it")
+    assert (run.returncode, "minirm kill 1" in run.stderr.read()) == (130, True)
 
 
 def test_a_closed_pipe_ends_run_and_its_job_but_only_logs_itself(cluster):

@@ -8,10 +8,7 @@
 #define RM_CLI_JOBS_RELAY_H
 
 #include "rm/cli/session.h"
-
-enum {
-    EXIT_READER_LEFT = 128 + SIGPIPE
-};
+#include "rm/cli/stdout.h"
 
 struct relay {
     struct session *session;
