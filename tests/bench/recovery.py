@@ -38,8 +38,7 @@ def time_cold_start(cluster: Cluster, client: Client) -> float:
 
 
 def measure_stored_jobs(bench: Bench, label: str, zookeeper: ZooKeeper) -> None:
-    settings = {**SHIPPED, "jobs.max-queued": 2_000_000}
-    with Cluster(zookeeper, nodes=0, settings=settings) as cluster:
+    with Cluster(zookeeper, nodes=0, settings=SHIPPED) as cluster:
         client = Client(cluster)
 
         def crashes_with(count: int) -> float:
@@ -61,9 +60,12 @@ def restart(zookeeper: ZooKeeper) -> float:
     start = down = now_ms()
     for name in zookeeper.names:
         zookeeper[name].start()
-    while not any(zookeeper.stats(name) for name in zookeeper.names):
-        assert now_ms() - start < DEADLINE * 1000, "ZooKeeper did not come back"
-        down = now_ms()
+    while True:
+        asked = now_ms()
+        if any(zookeeper.stats(name, timeout=0.2) for name in zookeeper.names):
+            break
+        assert asked - start < DEADLINE * 1000, "ZooKeeper did not come back"
+        down = asked
         time.sleep(0.01)
     zookeeper.wait_serving()
     return down

@@ -41,7 +41,7 @@ def sizes(cluster: Cluster) -> dict[str, int]:
 
 def measure_turnover(bench: Bench, label: str, zookeeper: ZooKeeper) -> None:
     """Each job is submitted and then killed: to run them all would measure fork() for an hour."""
-    rounds = bench.sized(2_000_000, minimum=10 * KEPT) // ROUND
+    rounds = bench.sized(2_000_000, minimum=20 * KEPT) // ROUND
     samples = defaultdict(list)
     with Cluster(zookeeper, nodes=0, settings={**SHIPPED, "jobs.keep-finished": KEPT}) as cluster:
         others = sizes(cluster)["ZooKeeper's data"]
@@ -58,6 +58,8 @@ def measure_turnover(bench: Bench, label: str, zookeeper: ZooKeeper) -> None:
         bench.report("  second half against first", second / first, "x", at_most=FLAT)
     waits = [call.ms for call in commits]
     bench.report(f"wait for a commit, {case}", waits, "ms", at_most=50, judge_worst=True)
+    fsyncs = [float(zookeeper.stats(name)["zk_max_fsynctime"]) for name in zookeeper.names]
+    bench.report("  ZooKeeper's slowest fsync so far", max(fsyncs), "ms")
 
 
 def run(bench: Bench) -> None:

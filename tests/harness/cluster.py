@@ -20,8 +20,8 @@ Settings = Mapping[str, object]  # "section.key" to value; None leaves the key o
 # The tests' default: however loaded the machine, only a crash or a request moves the lead.
 CALM: Settings = {
     "zookeeper.session-timeout": "60s",
-    "ha.suspect-after": "30s",
-    "ha.challenge-timeout": "30s",
+    "ha.suspect-after": "15s",
+    "ha.challenge-timeout": "20s",
 }
 # For tests of freezes and partitions. The session stays long, so no takeover is owed to its expiry.
 QUICK_FAILOVER: Settings = {"ha.suspect-after": "400ms", "ha.challenge-timeout": "1500ms"}

@@ -13,6 +13,7 @@ from .waiting import DEADLINE, wait_until
 
 _CLASSPATH = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
 _SMALL_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m")
+_THROWAWAY_DISK = {"forceSync": "no", "preAllocSize": 4096}
 _SETTINGS = {
     "tickTime": 200,
     "initLimit": 100,
@@ -20,7 +21,6 @@ _SETTINGS = {
     "minSessionTimeout": 400,
     "maxSessionTimeout": 600_000,
     "maxClientCnxns": 0,
-    "preAllocSize": 4096,
     "admin.enableServer": "false",
     "4lw.commands.whitelist": "*",
 }
@@ -45,7 +45,7 @@ class ZooKeeper(Sandbox):
         self.names = [f"zk{number}" for number in range(1, servers + 1)]
         self._network = network or self.afterwards.enter_context(contextlib.closing(Network()))
         self.addresses = {name: self._network.reserve(name) for name in self.names}
-        common = _SETTINGS | {"forceSync": "yes" if production else "no"} | dict(settings or {})
+        common = _SETTINGS | ({} if production else _THROWAWAY_DISK) | dict(settings or {})
         if servers > 1:
             for number, name in enumerate(self.names, 1):
                 quorum, election = self._network.reserve(name), self._network.reserve(name)
@@ -96,24 +96,25 @@ class ZooKeeper(Sandbox):
         self.wait_serving(*names)
 
     def wait_serving(self, *names: str) -> None:
+        # A server that is asked while it starts may never answer, so ask again soon.
         for name in names or self.names:
-            wait_until(lambda: self.stats(name), f"{name} to serve")
+            wait_until(lambda: self.stats(name, timeout=0.5), f"{name} to serve")
 
     def kill(self, *names: str) -> None:
         """Kills these servers, or all that run."""
         for name in names or [name for name in self.names if self[name].running]:
             self[name].kill()
 
-    def stats(self, name: str = "zk1") -> dict[str, str]:
+    def stats(self, name: str = "zk1", timeout: float = 5) -> dict[str, str]:
         """The server's `mntr` figures, such as "zk_znode_count". Empty unless it serves."""
         with contextlib.suppress(OSError):
-            lines = self._ask(self.addresses[name], "mntr").splitlines()
+            lines = self._ask(self.addresses[name], "mntr", timeout).splitlines()
             return dict(line.split("\t", 1) for line in lines if "\t" in line)
         return {}
 
     def leader(self) -> str:
         def find() -> str | None:
-            states = {self.stats(name).get("zk_server_state"): name for name in self.names}
+            states = {self.stats(name, 0.5).get("zk_server_state"): name for name in self.names}
             return states.get("leader") or states.get("standalone")
 
         return wait_until(find, "ZooKeeper to elect a leader")
@@ -129,7 +130,7 @@ class ZooKeeper(Sandbox):
             client.stop()
             client.close()
 
-    def _ask(self, address: Address, word: str) -> str:
-        with self._network.connect(address, timeout=5) as connection:
+    def _ask(self, address: Address, word: str, timeout: float) -> str:
+        with self._network.connect(address, timeout) as connection:
             connection.sendall(word.encode())
             return connection.makefile().read()
