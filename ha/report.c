@@ -184,10 +184,10 @@ bool ha_report_tell(struct ha_report *report)
 
     if (told->state.role != old_role)
         log_role(report, old_role);
-    if (new_problem && *told->problem)
-        say(report, told->state.refused ? ZKHA_LOG_ERROR : ZKHA_LOG_WARNING, "%s", told->problem);
-    else if (new_problem)
+    if (new_problem && !*told->problem)
         say(report, ZKHA_LOG_INFO, "the last problem has cleared");
+    else if (new_problem && !told->state.refused) /* that one is the user's to report */
+        say(report, ZKHA_LOG_WARNING, "%s", told->problem);
     report->options->on_state(report->options->arg, &told->state);
     return true;
 }
