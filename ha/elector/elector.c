@@ -97,6 +97,7 @@ static void on_read(struct ha_elector *elector, const struct ha_event *event)
 
 static void on_write_applied(struct ha_elector *elector, enum ha_write_kind kind)
 {
+    elector->session.failures = 0;
     elector->session.refusal = ZK_OK;
     if (kind == HA_WRITE_WIN || kind == HA_WRITE_CONFIRM)
         term_begin(elector);
@@ -114,26 +115,15 @@ static void on_written(struct ha_elector *elector, enum zk_code code)
     elector->session.writing = HA_WRITE_NONE;
     elector->session.stale = true;
     elector->session.no_directory = code == ZK_NO_NODE && kind == HA_WRITE_SEAT;
-    elector->session.lost_replies = code == ZK_UNKNOWN ? elector->session.lost_replies + 1 : 0;
-    switch (code) {
-    case ZK_OK:
-        on_write_applied(elector, kind);
-        break;
-    case ZK_NO_NODE:
-    case ZK_NODE_EXISTS:
-    case ZK_BAD_VERSION:
-        break; /* another got there first */
-    case ZK_UNKNOWN:
+    if (code == ZK_UNKNOWN)
         elector->session.paused_until_us = elector->now_us + RETRY_PAUSE_US;
-        if (elector->session.lost_replies > MAX_RETRIES)
-            term_fail(elector, "a write of the election went unanswered, and so did three retries");
-        break;
-    case ZK_NOT_EMPTY:
-    case ZK_NO_AUTH:
-    case ZK_REJECTED:
+
+    if (code == ZK_OK)
+        on_write_applied(elector, kind);
+    else if (code == ZK_NO_AUTH || code == ZK_REJECTED || code == ZK_NOT_EMPTY)
         on_refusal(elector, code);
-        break;
-    }
+    else if (++elector->session.failures > MAX_RETRIES)
+        term_fail(elector, "a write of the election failed, and so did three retries");
 }
 
 static enum zkha_status on_resign(struct ha_elector *elector, const struct ha_event *event)
@@ -233,6 +223,16 @@ static void check_connection(struct ha_elector *elector)
         elector_fatal(elector, "ZooKeeper has been out of reach for too long");
 }
 
+/* The machine that took the active down may have held our ZooKeeper server too. A standby loses
+ * nothing with its session, so it looks for another server long before the client would. */
+static void check_challenge(struct ha_elector *elector)
+{
+    uint64_t patience_us = elector->timeout_us / 20 + 2 * elector->suspicion.challenge_us;
+    if (elector->session.writing == HA_WRITE_CHALLENGE &&
+        elector_due(elector, elector->session.sent_us + patience_us))
+        elector_fatal(elector, "the ZooKeeper server has fallen silent, as the active has");
+}
+
 static struct ha_action rejoin(struct ha_elector *elector)
 {
     on_disconnected(elector);
@@ -270,7 +270,7 @@ static struct ha_action choose_request(struct ha_elector *elector)
     elector->session.writing = action.write.kind;
     elector->session.sent_us = elector->now_us;
     if (action.kind == HA_DO_WAIT) { /* whatever failed no longer needs doing */
-        elector->session.lost_replies = 0;
+        elector->session.failures = 0;
         elector->session.refusal = ZK_OK;
     }
     return action;
@@ -306,6 +306,7 @@ struct ha_action ha_elector_next(struct ha_elector *elector, uint64_t now_us,
     elector->wake_us = HA_NEVER;
 
     check_connection(elector);
+    check_challenge(elector);
     if (elector->phase != HA_STANDBY)
         term_check_deadlines(elector, commit_wait_ms);
     elector_due(elector, elector->yield_until_us); /* when these end, we are fit again */

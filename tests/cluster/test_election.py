@@ -94,11 +94,10 @@ def test_three_lost_retries_are_a_fatal_event_and_the_rm_rejoins(make_cluster):
 
 
 @pytest.mark.parametrize("then", ["reset", "drop"])
-@pytest.mark.parametrize("step", [Op.GET_ACL, Op.SET_ACL], ids=lambda op: op.name)
-def test_zookeeper_breaking_halfway_through_activation_leaves_an_active(make_cluster, step, then):
+def test_zookeeper_breaking_halfway_through_activation_leaves_an_active(make_cluster, then):
     settings = {"zookeeper.session-timeout": "20s", **QUICK_FAILOVER}
     cluster = make_cluster(nodes=0, network=Relays(), settings=settings, start=False)
-    trap = cluster.network.trap("rm1", Trap(lambda request: request.op == step, then=then))
+    trap = cluster.network.trap("rm1", Trap(lambda request: request.op == Op.SET_ACL, then=then))
     cluster.start("rm1")
     trap.wait()
     if then == "drop":

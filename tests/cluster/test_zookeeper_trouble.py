@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from harness import Op, Relays, Trap, holds_for, wait_until
+from harness import QUICK_FAILOVER, Op, Relays, Trap, holds_for, wait_until
 
 BRISK = {"zookeeper.session-timeout": "20s"}  # the client's pause between rounds is 1/60 of it
 
@@ -104,6 +104,23 @@ def test_a_server_that_swallows_packets_does_not_hold_up_the_others(make_cluster
         cluster.start("rm1")
         cluster.submit("true")
         cluster.kill("rm1")
+
+
+def test_a_standby_whose_server_dies_with_the_active_moves_to_another(make_cluster):
+    cluster = make_cluster(nodes=0, network=Relays(), settings=QUICK_FAILOVER, start=False)
+    address = cluster.zookeeper.addresses["zk1"]
+    routes = [cluster.network.route("rm2", name, address) for name in ("zk1", "zk2")]
+    settings = {"zookeeper.servers": "{},{}".format(*routes), "ha.challenge-timeout": "500ms"}
+    cluster.configure("rm2", settings)
+    cluster.network.refuse("rm2", "zk2")
+    for rm in cluster.rms:
+        cluster.start(rm)
+        cluster.wait_ready()
+    cluster.network.heal()
+    cluster.network.drop("rm2", "zk1")
+    cluster.freeze("rm1")
+    cluster["rm2"].wait_for_log("the ZooKeeper server has fallen silent")
+    cluster.submit("true")
 
 
 def test_locks_that_a_restarted_zookeeper_revives_are_cleared(make_cluster, make_zookeeper):
