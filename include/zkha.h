@@ -87,7 +87,7 @@ enum zkha_cause {
 struct zkha_takeover {
     enum zkha_cause cause;
     const char *predecessor; /* "" if none */
-    uint64_t detect_us;      /* from the predecessor's last sign of life to the decision to run */
+    uint64_t detect_us;      /* from its crash, or last sign of life, to the decision to run */
     uint64_t elect_us;       /* the winning multi */
     uint64_t activate_us;    /* fencing, the breadcrumb and the last of the journal */
 };

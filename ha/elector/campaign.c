@@ -47,6 +47,15 @@ void campaign_on_view(struct ha_elector *elector, const struct ha_view *view)
     }
 }
 
+/* The user may know of a term that we have yet to read of. */
+void campaign_on_peer_dead(struct ha_elector *elector, uint64_t epoch)
+{
+    if (epoch < elector->epoch || epoch == elector->dead_epoch)
+        return;
+    elector->dead_epoch = epoch;
+    ha_suspicion_reset(&elector->suspicion, elector->now_us); /* it lived until just now */
+}
+
 /* The answer must make the same trip as the challenge did, so a slow ZooKeeper earns it more time.
  */
 void campaign_on_challenged(struct ha_elector *elector)
@@ -93,13 +102,13 @@ static const char *predecessor(const struct ha_view *view)
 
 static struct ha_action run(struct ha_elector *elector, enum zkha_cause cause)
 {
-    uint64_t heard_us = elector->suspicion.heard_us;
+    bool failed =
+        cause == ZKHA_CAUSE_EXPIRED || cause == ZKHA_CAUSE_CRASHED || cause == ZKHA_CAUSE_SILENT;
     elector->term = (struct ha_candidacy){
         .cause = cause,
         .epoch = elector->epoch + 1,
         .epoch_version = (int32_t)((uint32_t)elector->view.epoch.version + 1),
-        .heard_us =
-            cause == ZKHA_CAUSE_FIRST || cause == ZKHA_CAUSE_ASKED ? elector->now_us : heard_us,
+        .heard_us = failed ? elector->suspicion.heard_us : elector->now_us,
         .decided_us = elector->now_us,
     };
     snprintf(elector->term.predecessor, sizeof elector->term.predecessor, "%s",

@@ -186,9 +186,7 @@ enum zkha_status ha_elector_step(struct ha_elector *elector, const struct ha_eve
             ha_suspicion_heard(&elector->suspicion, elector->now_us);
         break;
     case HA_EV_PEER_DEAD:
-        /* The user may know of a term that we have yet to read of. */
-        if (event->epoch >= elector->epoch)
-            elector->dead_epoch = event->epoch;
+        campaign_on_peer_dead(elector, event->epoch);
         break;
     case HA_EV_TAKE_OVER:
         return campaign_ask(elector, event->epoch);

@@ -120,7 +120,7 @@ struct ha_elector {
         bool reading;
         enum ha_write_kind writing;
         uint64_t sent_us, paused_until_us;
-        unsigned failures; /* of writes, in a row */
+        unsigned failures;    /* of writes, in a row */
         enum zk_code refusal; /* of the last request, if asking again will hardly help */
         bool no_directory;
         bool running; /* a winning multi has left, and its term has not begun */

@@ -33,6 +33,7 @@ struct ha_action seat_next(struct ha_elector *elector);
 /* Whether nothing but the member's own choice keeps it from running. */
 bool campaign_is_able(const struct ha_elector *elector);
 void campaign_on_view(struct ha_elector *elector, const struct ha_view *view);
+void campaign_on_peer_dead(struct ha_elector *elector, uint64_t epoch);
 void campaign_on_challenged(struct ha_elector *elector);
 enum zkha_status campaign_ask(struct ha_elector *elector, uint64_t epoch);
 /* Deals with a lock that is ours though we have no term. */

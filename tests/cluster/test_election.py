@@ -125,6 +125,19 @@ def test_an_active_that_cannot_commit_gives_up_the_lead(make_cluster):
     assert len(cluster.json("list")) == 1
 
 
+def test_the_lock_of_a_session_that_could_not_be_closed_is_removed(make_cluster, zookeeper):
+    patient = {"zookeeper.session-timeout": "2m", "ha.suspect-after": "2m"}
+    cluster = make_cluster(rms=1, nodes=0, network=Relays(), settings={**OPEN_ACL, **patient})
+    lost_close = Trap(lambda request: request.op == Op.CLOSE, lose="request", then="reset")
+    cluster.network.trap("rm1", lost_close)
+    with zookeeper.client() as client:
+        version = f"/rmstore/{cluster.id}/ZKRMStateRoot/RMVersionNode"
+        client.set(version, client.get(version)[0])  # a fatal event that leaves the lock alone
+    lost_close.wait()
+    cluster["rm1"].wait_for_log("-> active", 2)
+    assert_serves(cluster, "rm1")
+
+
 def test_stepping_down_leaves_neither_lock_nor_breadcrumb(make_cluster, zookeeper):
     cluster = make_cluster(nodes=0, settings=OPEN_ACL)
     first, second = cluster.active(), cluster.standbys()[0]

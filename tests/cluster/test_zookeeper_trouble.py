@@ -65,7 +65,9 @@ def test_an_ensemble_of_three_re_elects_and_loses_its_quorum(make_cluster, make_
         logged = len(cluster.log(old))
         zookeeper.kill(zookeeper.leader())
         waiting = cluster.background("submit", "--patience", "5m", "--", "true")
-        wait_until(lambda: "active -> standby" in cluster.log(old)[logged:], "the active to give up")
+        wait_until(
+            lambda: "active -> standby" in cluster.log(old)[logged:], "the active to give up"
+        )
         assert waiting.poll() is None
         zookeeper.start()
         assert waiting.wait() == 0
@@ -123,7 +125,7 @@ def test_a_standby_whose_server_dies_with_the_active_moves_to_another(make_clust
     cluster.submit("true")
 
 
-def test_locks_that_a_restarted_zookeeper_revives_are_cleared(make_cluster, make_zookeeper):
+def test_zookeeper_restarts_after_a_long_outage_with_the_old_sessions(make_cluster, make_zookeeper):
     zookeeper = make_zookeeper()
     cluster = make_cluster(zookeeper, settings={"zookeeper.session-timeout": "3s"})
     with work_goes_on(cluster):

@@ -12,7 +12,7 @@ START_TEST(a_crash_costs_one_multi_and_no_read)
          {61, WRITTEN,       "ACTIVATING, claim, read"},
          {63, CLAIMED,       "ACTIVE"});
     ck_assert_str_eq(elector.term.predecessor, "rm2");
-    ck_assert_uint_eq(elector.term.decided_us - elector.term.heard_us, 10000);
+    ck_assert_uint_eq(elector.term.heard_us, 60000);
 }
 END_TEST
 
