@@ -35,6 +35,7 @@ subdir('ha')
 subdir('statestore')
 subdir('rm')
 subdir('bin')
+subdir('deploy')
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

@@ -9,6 +9,7 @@ rm_base = declare_dependency(
     'files.c',
     'help.c',
     'log.c',
+    'ready.c',
     'shell.c',
     'text.c',
     'units.c',

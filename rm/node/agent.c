@@ -5,6 +5,7 @@
 
 #include "rm/base/alloc.h"
 #include "rm/base/log.h"
+#include "rm/base/ready.h"
 #include "rm/node/prune.h"
 #include "rm/node/reads.h"
 #include "rm/node/reports.h"
@@ -270,6 +271,7 @@ enum exit_status agent_run(const struct agent_options *options, struct error *er
     if (tasks_open(&agent.tasks, &agent.loop, options->ledger, &options->supervisors, hooks,
                    error)) {
         start(&agent);
+        notify_ready();
         uv_run(&agent.loop, UV_RUN_DEFAULT);
         stop(&agent);
     } else {

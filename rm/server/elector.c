@@ -7,6 +7,7 @@
 #include "rm/base/alloc.h"
 #include "rm/base/args.h"
 #include "rm/base/log.h"
+#include "rm/base/ready.h"
 #include "rm/server/agents.h"
 
 /* Background work pauses while this much waits for ZooKeeper, so that callers do not queue behind
@@ -284,11 +285,13 @@ int elector_run(const struct config *config, const struct config_rm *self,
     struct error error;
     if (key_load(config->cluster.key_file, &server->key, &error) &&
         listen_for_calls(&elector, &error) && join_election(&elector, &error) &&
-        open_services(&elector, count, &error))
+        open_services(&elector, count, &error)) {
         log_info("minirmd %s: %s of cluster %s listens on %s", MINIRM_VERSION, self->id,
                  config->cluster.id, self->address.text);
-    else
+        notify_ready();
+    } else {
         stop(&elector, complain(EXIT_USAGE, "%s", error.message));
+    }
 
     uv_run(loop, UV_RUN_DEFAULT);
     uv_loop_close(loop);

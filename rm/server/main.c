@@ -57,7 +57,7 @@ static const struct arg_option options[] = {
 
 static const struct command minirmd = {
     .name = "minirmd",
-    .summary = "run one ResourceManager of a minirm cluster",
+    .summary = "Run one ResourceManager of a minirm cluster",
     .details = "It joins the election in ZooKeeper, and serves while it is the active. It stays in "
                "the foreground and logs to standard error. On SIGTERM it hands the lead to a "
                "standby and exits; tasks keep running.",
