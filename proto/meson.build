@@ -5,6 +5,7 @@ proto_groups = {
   'election': ['election'],
   'journal': ['journal'],
   'ipc': ['ipc'],
+  'yarn': ['yarn'],
   'backup': ['backup'],
   'rm': ['records', 'client', 'node', 'admin'],
 }

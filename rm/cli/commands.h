@@ -15,4 +15,6 @@ extern const struct command cluster_command;
 /* admin/ */
 extern const struct command ha_command, key_command, token_command, check_command;
 
+extern const struct command yarn_site_command;
+
 #endif

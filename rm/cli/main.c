@@ -29,6 +29,7 @@ static const struct command *const commands[] = {
     &key_command,
     &token_command,
     &check_command,
+    &yarn_site_command,
 
     NULL,
 };

@@ -97,15 +97,6 @@ static void on_pause_over(uv_timer_t *pause)
             watch(rm);
 }
 
-static Rm__ActiveHint *copy_hint(const Rm__ActiveHint *hint)
-{
-    struct buffer packed = {0};
-    message_pack(&packed, hint);
-    Rm__ActiveHint *copy = message_unpack(hint->base.descriptor, buffer_bytes(&packed));
-    buffer_clear(&packed);
-    return copy;
-}
-
 static void take_hint(struct watched_rm *rm, const Rm__ActiveHint *hint)
 {
     struct finder *finder = rm->finder;
@@ -116,7 +107,7 @@ static void take_hint(struct watched_rm *rm, const Rm__ActiveHint *hint)
         finder->epoch = hint->epoch;
     }
     message_free(rm->hint);
-    rm->hint = copy_hint(hint);
+    rm->hint = message_copy(hint);
     rm->doubted = false;
     rm->trouble = RPC_OK;
     watch(rm);

@@ -54,6 +54,16 @@ void message_pack(struct buffer *output, const void *message)
     protobuf_c_message_pack(message, buffer_extend(output, size));
 }
 
+void *message_copy(const void *message)
+{
+    struct buffer packed = {0};
+    message_pack(&packed, message);
+    void *copy = protobuf_c_message_unpack(((const ProtobufCMessage *)message)->descriptor, NULL,
+                                           packed.size, packed.memory);
+    buffer_clear(&packed);
+    return copy;
+}
+
 /* ---- Reading -------------------------------------------------------------------------------- */
 
 enum preamble frame_check_preamble(struct slice input)

@@ -73,6 +73,8 @@ void message_pack(struct buffer *output, const void *message);
 /* Returns NULL if the bytes are malformed, or would take more than MAX_UNPACKED_BYTES to decode.
  * That bounds the time too: four megabytes of empty entries would otherwise take a second. */
 void *message_unpack(const ProtobufCMessageDescriptor *type, struct slice bytes);
+/* A deep copy. */
+void *message_copy(const void *message);
 /* Takes NULL. */
 void message_free(void *message);
 

@@ -41,7 +41,7 @@ struct rpc_server_options {
 };
 
 /* Listens, and raises the soft limit on open files, from which the limits on connections follow.
- * The options must outlive the server. */
+ * The options must last until it is closed. */
 struct rpc_server *rpc_server_open(uv_loop_t *loop, const struct rpc_server_options *options,
                                    struct error *error);
 /* `routes` must outlive the server. Their handlers get `arg`. */

@@ -19,4 +19,4 @@ server_sources = files(
   'tokens.c',
   'wait.c',
 )
-programs += {'minirmd': [server_sources, [rm_base, rm_config, rm_rpc, rm_model, zkha]]}
+programs += {'minirmd': [server_sources + yarn_sources, [rm_base, rm_config, rm_rpc, rm_model, zkha, proto['yarn']]]}
