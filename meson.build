@@ -11,6 +11,10 @@ add_project_arguments(
   '-Wno-format-nonliteral', '-fstack-protector-strong',
   cc.get_supported_arguments('-Wno-format-truncation'),
   language: 'c')
+# As distributions build it, so that its extra warnings are seen here first.
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
 
 # Project headers are named from the top ("rm/base/log.h"); the public one is <zkha.h>.
 includes = include_directories('.', 'include')
