@@ -1,0 +1,4 @@
+unit_tests += {
+  'store-batch': [files('test_batch.c'), zkha],
+  'store-journal': [files('test_journal.c'), zkha],
+}

@@ -1,0 +1,1 @@
+executable('store-puppet', 'puppet.c', 'tamper.c', 'view.c', dependencies: [zkha, jansson])
