@@ -314,10 +314,9 @@ void follower_on_session(struct follower *follower, struct zk_session *session,
         look_again(follower);
         return;
     }
-    const char *batches = follower->layout->batches.text;
     if (strcmp(event->path, follower->layout->version.text) == 0) {
         look_again(follower);
-    } else if (strncmp(event->path, batches, strlen(batches)) == 0) {
+    } else if (path_is_under(event->path, &follower->layout->batches)) {
         follower->poked = true;
         if (follower->phase == WAITING && !follower->survey)
             start_round(follower);

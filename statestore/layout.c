@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "ha/znodes.h"
 #include "proto/journal.pb-c.h"
 
 static struct path child(const char *parent, const char *name)
@@ -20,14 +22,19 @@ void layout_init(struct layout *layout, const char *cluster_id)
     layout->epoch = child(layout->root.text, "EpochNode");
     layout->batches = child(layout->root.text, "RMAppRoot");
     layout->fencing_lock = child(layout->root.text, "RM_ZK_FENCING_LOCK");
-    layout->election = child("/yarn-leader-election", cluster_id);
-    layout->lock = child(layout->election.text, "ActiveStandbyElectorLock");
-    layout->breadcrumb = child(layout->election.text, "ActiveBreadCrumb");
+    layout->election = child(HA_ELECTION_ROOT, cluster_id);
+    layout->lock = child(layout->election.text, HA_LOCK_NAME);
 }
 
 struct path layout_batch(const struct layout *layout, uint64_t number)
 {
     return child(layout->batches.text, first_encode(number).data);
+}
+
+bool path_is_under(const char *path, const struct path *parent)
+{
+    size_t length = strlen(parent->text);
+    return strncmp(path, parent->text, length) == 0 && path[length] == '/';
 }
 
 struct zkha_bytes note_bytes(const struct note *note)

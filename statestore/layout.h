@@ -25,12 +25,12 @@ struct layout {
     struct path fencing_lock;
     struct path election; /* the elector's, which administration looks at too */
     struct path lock;
-    struct path breadcrumb;
 };
 
 /* The id has passed ha_name_check(). */
 void layout_init(struct layout *layout, const char *cluster_id);
 struct path layout_batch(const struct layout *layout, uint64_t number);
+bool path_is_under(const char *path, const struct path *parent);
 
 /* The content of a small znode. */
 struct note {

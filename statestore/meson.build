@@ -20,7 +20,6 @@ zkha_shared = shared_library('zkha',
   dependencies: zkha_dependencies,
   version: meson.project_version(),
   soversion: '0',
-  link_args: '-Wl,--unresolved-symbols=ignore-all',
   install: true)
 install_headers(meson.project_source_root() / 'include' / 'zkha.h')
 import('pkgconfig').generate(

@@ -7,7 +7,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Cluster, Sandbox, ZooKeeper, is_sanitized  # noqa: E402
+from harness import Cluster, Relays, Sandbox, ZooKeeper, is_sanitized  # noqa: E402
+from harness.puppet import Store  # noqa: E402
 
 
 def pytest_runtest_setup(item):
@@ -66,3 +67,22 @@ def make_cluster(request, cleanup):
 def cluster(make_cluster):
     """Two RMs and one node, ready to run a job."""
     return make_cluster()
+
+
+@pytest.fixture
+def make_store(request, cleanup):
+    """A cluster of bare libzkha users, by default on the shared ZooKeeper. See Store."""
+
+    def make(zookeeper=None, **options):
+        zookeeper = zookeeper or request.getfixturevalue("zookeeper")
+        return cleanup.enter_context(Store(zookeeper.servers, **options))
+
+    return make
+
+
+@pytest.fixture
+def relays(cleanup):
+    """Relays of no cluster's own."""
+    network = Relays()
+    cleanup.callback(network.close)
+    return network

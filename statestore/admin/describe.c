@@ -1,6 +1,7 @@
 #include "statestore/admin/describe.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,17 +11,24 @@
 
 #define ZK_PERMISSION_LETTERS "rwcda" /* in the order of enum zk_permission's bits */
 
-static char *describe_member(const struct zk_reply *reply)
+/* The lock, the breadcrumb, a seat and the epoch node each name a member. */
+static char *describe_member(const struct zk_reply *reply, const char *prefix)
 {
-    Election__ActiveInfo *info =
-        election__active_info__unpack(NULL, reply->data.size, reply->data.data);
-    bool named = info && ha_name_check("member id", info->member_id, NULL);
-    const char *member = named ? info->member_id : "(unreadable)";
-    char *text = reply->stat.ephemeral_owner ? ha_format("member %s, session 0x%" PRIx64, member,
-                                                         (uint64_t)reply->stat.ephemeral_owner)
-                                             : ha_format("member %s", member);
-    election__active_info__free_unpacked(info, NULL);
+    Election__Member *named = election__member__unpack(NULL, reply->data.size, reply->data.data);
+    const char *id =
+        named && ha_name_check("member id", named->member_id, NULL) ? named->member_id : "(none)";
+    uint64_t owner = (uint64_t)reply->stat.ephemeral_owner;
+    char *text = owner ? ha_format("%smember %s, session 0x%" PRIx64, prefix, id, owner)
+                       : ha_format("%smember %s", prefix, id);
+    election__member__free_unpacked(named, NULL);
     return text;
+}
+
+static char *describe_epoch(const struct zk_reply *reply)
+{
+    char prefix[32];
+    snprintf(prefix, sizeof prefix, "epoch %" PRIu32 ", ", (uint32_t)reply->stat.version);
+    return describe_member(reply, prefix);
 }
 
 static char *describe_version(struct zkha_bytes data)
@@ -52,15 +60,15 @@ static char *describe_batch(struct zkha_bytes data)
 
 char *describe_content(const struct layout *layout, const char *path, const struct zk_reply *reply)
 {
-    if (strcmp(path, layout->lock.text) == 0 || strcmp(path, layout->breadcrumb.text) == 0)
-        return describe_member(reply);
+    if (path_is_under(path, &layout->election))
+        return describe_member(reply, "");
     if (strcmp(path, layout->version.text) == 0)
         return describe_version(reply->data);
     if (strcmp(path, layout->epoch.text) == 0)
-        return ha_format("epoch %" PRIu32, (uint32_t)reply->stat.version);
+        return describe_epoch(reply);
     if (strcmp(path, layout->batches.text) == 0)
         return describe_span(reply);
-    if (strncmp(path, layout->batches.text, strlen(layout->batches.text)) == 0)
+    if (path_is_under(path, &layout->batches))
         return describe_batch(reply->data);
     return reply->data.size > 0 ? ha_format("%zu bytes", reply->data.size) : ha_strdup("");
 }

@@ -1,6 +1,6 @@
 /* A user of libzkha that does as it is told, for tests/cluster/test_store*.py.
  *
- *     store-puppet SERVERS CLUSTER SECRET ACL
+ *     store-puppet SERVERS CLUSTER SECRET ACL SESSION-TIMEOUT-MS
  *
  * Each line of standard input is a JSON object, whose "do" names a command below. Each gets one
  * line of JSON in reply. At the end of its input the puppet closes its member and exits. */
@@ -17,7 +17,7 @@
 #include "tests/store/tamper.h"
 #include "tests/store/view.h"
 
-static struct zkha_cluster cluster = {.session_timeout_ms = 60 * 1000};
+static struct zkha_cluster cluster;
 static struct zkha *ha;
 static struct zkha_map *map;
 static json_t *view;
@@ -100,7 +100,8 @@ static enum zkha_status commit(const struct zkha_change *changes, size_t count)
 static void churn_once(void)
 {
     char key[16], count[16];
-    char *value = memset(ha_alloc((size_t)churn.size, 1), 'a' + churn.left % 26, (size_t)churn.size);
+    char *value =
+        memset(ha_alloc((size_t)churn.size, 1), 'a' + churn.left % 26, (size_t)churn.size);
     snprintf(key, sizeof key, "churn%d", rand_r(&churn.seed) % churn.keys);
     snprintf(count, sizeof count, "%d", --churn.left);
     struct zkha_change changes[] = {
@@ -242,7 +243,8 @@ static json_t *do_read(json_t *order)
 {
     json_t *found = json_pack("{s{} s{}}", "znodes", "entries");
     struct zkha_reader reader = {number(order, "znodes") ? on_znode : NULL, on_entry, found};
-    json_object_update_new(found, outcome(zkha_read(&cluster, &reader, patience_ms(order), &error)));
+    json_object_update_new(found,
+                           outcome(zkha_read(&cluster, &reader, patience_ms(order), &error)));
     return found;
 }
 
@@ -265,10 +267,18 @@ static json_t *obey(json_t *order)
         const char *name;
         json_t *(*run)(json_t *order);
     } commands[] = {
-        {"join", do_join},     {"state", do_state},   {"view", do_view},
-        {"commit", do_commit}, {"churn", do_churn},   {"story", do_story},
-        {"take_over", do_take_over}, {"resign", do_resign}, {"tamper", do_tamper},
-        {"format", do_format}, {"read", do_read},     {"check", do_check},
+        {"join", do_join},
+        {"state", do_state},
+        {"view", do_view},
+        {"commit", do_commit},
+        {"churn", do_churn},
+        {"story", do_story},
+        {"take_over", do_take_over},
+        {"resign", do_resign},
+        {"tamper", do_tamper},
+        {"format", do_format},
+        {"read", do_read},
+        {"check", do_check},
         {"change_secret", do_change_secret},
     };
     for (size_t i = 0; i < HA_COUNT(commands); i++) {
@@ -301,13 +311,14 @@ static void on_input(uv_poll_t *input, int status, int events)
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
+    if (argc != 6)
         return 2;
     signal(SIGPIPE, SIG_IGN);
     cluster.servers = argv[1];
     cluster.id = argv[2];
     cluster.secret = (struct zkha_bytes){argv[3], strlen(argv[3])};
     cluster.acl = *argv[4] ? argv[4] : NULL;
+    cluster.session_timeout_ms = (uint32_t)strtoul(argv[5], NULL, 10);
     view = json_object();
 
     uv_poll_t input;

@@ -7,7 +7,10 @@
 #include "statestore/layout.h"
 #include "tests/unit/suite.h"
 
-#define BYTES(literal) {(literal), sizeof(literal) - 1}
+#define BYTES(literal)                                                                             \
+    {                                                                                              \
+        (literal), sizeof(literal) - 1                                                             \
+    }
 
 static struct zkha_change changes[] = {
     {BYTES("put"), BYTES("va\0ue")},

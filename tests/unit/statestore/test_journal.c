@@ -280,7 +280,8 @@ START_TEST(a_batch_from_elsewhere_changes_nothing)
     };
     for (size_t i = 0; i < HA_COUNT(cases); i++) {
         const char *flaw;
-        struct zkha_bytes bytes = batch_encode(&(struct batch){cases[i].header, &change, .count = 1});
+        struct zkha_bytes bytes =
+            batch_encode(&(struct batch){cases[i].header, &change, .count = 1});
         ck_assert_int_eq(journal_apply(&standby.journal, bytes, &flaw), cases[i].verdict);
         assert_holds(&standby, stored);
         batch_free_bytes(&bytes);
