@@ -176,12 +176,12 @@ struct ha_access *ha_access_new(struct ha_host *host, const struct zkha_cluster 
     return &access->public;
 }
 
-void ha_access_free(struct ha_access *public)
+void ha_access_free(struct ha_access *access)
 {
-    struct access *access = (struct access *)public;
-    if (!access)
+    struct access *whole = (struct access *)access;
+    if (!whole)
         return;
-    free(access->acl_text);
-    OPENSSL_cleanse(access, sizeof *access);
-    free(access);
+    free(whole->acl_text);
+    OPENSSL_cleanse(whole, sizeof *whole);
+    free(whole);
 }

@@ -67,7 +67,7 @@ void session_close(struct zk_session *session);
 /* Any thread. */
 void session_count_in_flight(struct zk_session *session, int change);
 
-void request_send(struct zk_session *session, const struct zk_request *request, zk_reply_fn *done,
+void request_send(struct zk_session *session, const struct zk_request *what, zk_reply_fn *done,
                   void *arg, uint64_t tag);
 void requests_free(struct zk_session *session);
 

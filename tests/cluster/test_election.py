@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness import QUICK_FAILOVER, Op, Relays, Trap, holds_for, wait_until
 from harness.election import BREADCRUMB, LOCK, OPEN_ACL, election_path, is_batch, is_winning_multi
 

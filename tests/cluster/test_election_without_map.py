@@ -4,6 +4,7 @@ import re
 import secrets
 
 import pytest
+
 from harness import BUILD
 
 

@@ -3,6 +3,7 @@
 import contextlib
 
 import pytest
+
 from harness import QUICK_FAILOVER, Op, Relays, Trap, holds_for, wait_until
 
 BRISK = {"zookeeper.session-timeout": "20s"}  # the client's pause between rounds is 1/60 of it

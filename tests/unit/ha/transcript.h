@@ -72,9 +72,9 @@ void play_lines(const struct line *lines, size_t count);
 enum { OURS = 1, OUR_NEXT, OUR_THIRD, THEIRS, OUR_LAST_LIFE, HADOOPS };
 #define SEAT(id, v, k)      .seat = {true, (v), (id), "rm1", .kin = (k)}
 #define SEATED(id)          SEAT(id, 0, HA_THIS_PROCESS)
-#define LOCK(id, v, name)   .lock = {true, (v), (id), name}
+#define LOCK(id, v, name)   .lock = {true, (v), (id), name, .kin = HA_STRANGER}
 #define EPOCH(n, id, k)     .epoch = {true, (n), .session = (id), .epoch = (n), .kin = (k)}
-#define CRUMB(name)         .breadcrumb = {true, .member = name}
+#define CRUMB(name)         .breadcrumb = {true, 0, 0, name, .kin = HA_STRANGER}
 #define NEW_STORE           EPOCH(0, 0, HA_STRANGER)
 #define RM2_LED(n)          EPOCH(n, THEIRS, HA_STRANGER)
 #define RM2_LEADS(n, v)     RM2_LED(n), LOCK(THEIRS, v, "rm2"), CRUMB("rm2")
