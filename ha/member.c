@@ -11,7 +11,6 @@
 #include <string.h>
 
 enum {
-    OVERDUE_MS = 250, /* a commit this late makes the active fall silent, and so be challenged */
     DEFAULT_CHALLENGE_MS = 250,
     DEFAULT_FENCE_TIMEOUT_MS = 120000,
 };
@@ -338,8 +337,7 @@ void zkha_peer_dead(struct zkha *ha, uint64_t epoch)
 
 bool zkha_is_responsive(const struct zkha *ha)
 {
-    return ha->elector.phase != HA_STANDBY && ha->elector.session.connected &&
-           commit_wait_ms(ha) < OVERDUE_MS;
+    return ha_elector_is_responsive(&ha->elector, now_us(ha), commit_wait_ms(ha));
 }
 
 /* ---- The guarded part's calls --------------------------------------------------------------- */

@@ -170,8 +170,8 @@ ZKHA_API enum zkha_status zkha_take_over(struct zkha *ha, uint64_t epoch);
 ZKHA_API void zkha_peer_alive(struct zkha *ha, uint64_t epoch); /* it answered a ping */
 ZKHA_API void zkha_peer_dead(struct zkha *ha, uint64_t epoch);  /* its process is surely gone */
 
-/* Whether this member should answer pings: it holds the lock, ZooKeeper is connected, and no
- * commit is overdue. */
+/* Whether this member should answer pings: it holds the lock, ZooKeeper is connected, and
+ * neither a commit nor its activation is overdue. */
 ZKHA_API bool zkha_is_responsive(const struct zkha *ha);
 
 /* ---- The map -------------------------------------------------------------------------------- */

@@ -168,6 +168,8 @@ enum zkha_role ha_elector_role(const struct ha_elector *elector);
 /* Whom a standby sees holding the lock; "" if nobody, or not known. */
 const char *ha_elector_other_leader(const struct ha_elector *elector);
 bool ha_elector_is_fit(const struct ha_elector *elector);
+bool ha_elector_is_responsive(const struct ha_elector *elector, uint64_t now_us,
+                              uint64_t commit_wait_ms);
 enum ha_trouble ha_elector_trouble(const struct ha_elector *elector);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#define OVERDUE_US MS(250)
 #define YIELD_US MS(1000)
 #define FIRST_BACKOFF_US MS(100)
 #define MAX_BACKOFF_DOUBLINGS 5
@@ -93,6 +94,18 @@ void term_check_deadlines(struct ha_elector *elector, uint64_t commit_wait_ms)
         term_fail(elector, "a commit has waited for a whole session timeout");
     else if (elector->claimed)
         elector_due(elector, elector->now_us + elector->timeout_us - MS(commit_wait_ms));
+}
+
+/* Falling silent costs little: it only invites a challenge, which a member that is merely slow
+ * answers. */
+bool ha_elector_is_responsive(const struct ha_elector *elector, uint64_t now_us,
+                              uint64_t commit_wait_ms)
+{
+    if (elector->phase == HA_STANDBY || !elector->session.connected)
+        return false;
+    if (elector->phase == HA_ACTIVE)
+        return MS(commit_wait_ms) < OVERDUE_US;
+    return elector->phase == HA_FENCING || now_us - elector->term.won_us < OVERDUE_US;
 }
 
 /* ---- Becoming active ------------------------------------------------------------------------ */

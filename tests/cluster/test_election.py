@@ -96,7 +96,8 @@ def test_three_lost_retries_are_a_fatal_event_and_the_rm_rejoins(make_cluster):
 
 @pytest.mark.parametrize("then", ["reset", "drop"])
 def test_zookeeper_breaking_halfway_through_activation_leaves_an_active(make_cluster, then):
-    settings = {"zookeeper.session-timeout": "20s", **QUICK_FAILOVER}
+    # A black hole must not be left to the client, which would notice it only after 400 s.
+    settings = {"zookeeper.session-timeout": "10m" if then == "drop" else "20s", **QUICK_FAILOVER}
     cluster = make_cluster(nodes=0, network=Relays(), settings=settings, start=False)
     trap = cluster.network.trap("rm1", Trap(lambda request: request.op == Op.SET_ACL, then=then))
     cluster.start("rm1")

@@ -117,6 +117,22 @@ START_TEST(a_commit_that_hangs_is_fatal)
 }
 END_TEST
 
+START_TEST(an_overdue_claim_or_commit_silences_pings)
+{
+    start_as_standby(DEFAULTS);
+    ck_assert(!ha_elector_is_responsive(&elector, 0, 0));
+    PLAY({0, PEER_DEAD(7), "win 8 (crashed)+crumb"},
+         {0, WRITTEN,      "ACTIVATING, claim, read"});
+    ck_assert(ha_elector_is_responsive(&elector, 249000, 0));
+    ck_assert(!ha_elector_is_responsive(&elector, 250000, 0));
+    PLAY({300, CLAIMED, "ACTIVE"});
+    ck_assert(ha_elector_is_responsive(&elector, 900000, 249));
+    ck_assert(!ha_elector_is_responsive(&elector, 900000, 250));
+    PLAY({900, DISCONNECTED, ""});
+    ck_assert(!ha_elector_is_responsive(&elector, 900000, 0));
+}
+END_TEST
+
 START_TEST(an_idle_active_does_nothing_but_answer_challenges)
 {
     start_as_active();
@@ -262,6 +278,7 @@ void add_term_tests(TCase *tests)
     tcase_add_test(tests, resigning_before_the_fence_keeps_the_breadcrumb);
     tcase_add_test(tests, a_claim_that_hangs_is_fatal);
     tcase_add_test(tests, a_commit_that_hangs_is_fatal);
+    tcase_add_test(tests, an_overdue_claim_or_commit_silences_pings);
     tcase_add_test(tests, an_idle_active_does_nothing_but_answer_challenges);
     tcase_add_test(tests, an_active_sits_out_a_blip_but_not_a_session_timeout);
     tcase_add_test(tests, an_unguarded_active_stops_before_its_session_can_expire);
