@@ -35,7 +35,8 @@ int open_making_parents(char *path, int flags, mode_t mode)
 
 static DIR *open_to_empty(int parent, const char *name)
 {
-    fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW); /* a task may have locked it */
+    /* A task may have locked it. If this fails, so does what follows. */
+    (void)!fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     if (fd >= 0 && !directory)
