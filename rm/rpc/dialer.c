@@ -20,6 +20,8 @@ struct dialer {
     dialer_fn *done;
     void *arg;
 
+    bool delaying;
+
     bool is_name;
     struct endpoints endpoints;
     struct lookup *lookup;
@@ -154,6 +156,7 @@ static void try_endpoint(struct dialer *dialer)
 static void on_delay_over(uv_timer_t *timer)
 {
     struct dialer *dialer = timer->data;
+    dialer->delaying = false;
     if (dialer->endpoints.count > 0) {
         start_attempt(dialer);
         return;
@@ -166,7 +169,14 @@ static void on_delay_over(uv_timer_t *timer)
 
 void dialer_dial(struct dialer *dialer, uint64_t delay_ms)
 {
+    dialer->delaying = true;
     uv_timer_start(&dialer->timer, on_delay_over, delay_ms, 0);
+}
+
+void dialer_hurry(struct dialer *dialer)
+{
+    if (dialer->delaying)
+        dialer_dial(dialer, 0);
 }
 
 struct dialer *dialer_open(uv_loop_t *loop, const struct address *address, dialer_fn *done,

@@ -20,5 +20,7 @@ void dialer_close(struct dialer *dialer);
 
 /* Starts an attempt after the delay. `done` runs once for it, and never inside this call. */
 void dialer_dial(struct dialer *dialer, uint64_t delay_ms);
+/* Cuts short the delay, if one is running. */
+void dialer_hurry(struct dialer *dialer);
 
 #endif

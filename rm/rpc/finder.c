@@ -97,9 +97,19 @@ static void on_pause_over(uv_timer_t *pause)
             watch(rm);
 }
 
+/* The lead is moving, perhaps to an RM that restarted while its link was backing off. */
+static void hurry_others(const struct watched_rm *rm)
+{
+    for (size_t i = 0; i < rm->finder->rm_count; i++)
+        if (&rm->finder->rms[i] != rm)
+            rpc_link_hurry(rm->finder->rms[i].link);
+}
+
 static void take_hint(struct watched_rm *rm, const Rm__ActiveHint *hint)
 {
     struct finder *finder = rm->finder;
+    if (rm->hint && !hint->active && (rm->hint->active || hint->epoch != rm->hint->epoch))
+        hurry_others(rm);
     if (!leads(rm) || hint->epoch != rm->hint->epoch || hint->store_id != rm->hint->store_id)
         rm->serial = ++finder->last_serial;
     if (hint->active && (hint->store_id != finder->store_id || hint->epoch > finder->epoch)) {
@@ -118,6 +128,8 @@ static void take_trouble(struct watched_rm *rm, enum rpc_code code, const char *
 {
     struct finder *finder = rm->finder;
     bool is_new = code != rm->trouble;
+    if (rm->hint && rm->hint->active)
+        hurry_others(rm);
     message_free(rm->hint);
     rm->hint = NULL;
     rm->trouble = code;

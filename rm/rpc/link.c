@@ -327,6 +327,11 @@ void rpc_link_close(struct rpc_link *link)
         fail_call(link, link->calls, RPC_CANCELLED, "the call was cancelled");
 }
 
+void rpc_link_hurry(struct rpc_link *link)
+{
+    dialer_hurry(link->dialer);
+}
+
 struct link_call *link_send(struct rpc_link *link, const struct link_request *request,
                             rpc_done_fn *done, void *arg)
 {

@@ -20,6 +20,9 @@ struct rpc_link *rpc_link_open(uv_loop_t *loop, const struct address *address,
 /* Calls in flight end with RPC_CANCELLED before this returns. Safe in any callback. */
 void rpc_link_close(struct rpc_link *link);
 
+/* There is reason to think that the RM is back: if the link is backing off, it tries now. */
+void rpc_link_hurry(struct rpc_link *link);
+
 /* Sends once: now, or when the next attempt to connect succeeds. Fails if that attempt does, or
  * the connection breaks. `deadline_ms` counts from now. A call that was sent and passes it also
  * drops the connection, as silent. */

@@ -113,8 +113,10 @@ static void ping(struct peer *peer)
 static void ping_leader(struct peers *peers)
 {
     struct peer *leader = find_peer(peers, zkha_state(peers->server->ha)->leader);
-    if (leader)
+    if (leader) {
+        rpc_link_hurry(leader->link);
         ping(leader);
+    }
 }
 
 static void on_pace(uv_timer_t *timer)
@@ -149,8 +151,10 @@ static void handle_ping(void *arg, struct rpc_call *call, const void *message)
     const Rm__PingRequest *request = message;
 
     struct peer *peer = find_peer(peers, request->rm_id);
-    if (peer)
+    if (peer) {
         peer->fit_until_ms = request->fit ? uv_now(server->loop) + deadline_ms(server) : 0;
+        rpc_link_hurry(peer->link);
+    }
 
     Rm__PingReply reply = RM__PING_REPLY__INIT;
     reply.rm_id = server->self->id;

@@ -185,6 +185,25 @@ START_TEST(frozen_or_unresolvable_rm_delays_nobody)
     ck_assert_int_eq(outcome.code, RPC_OK);
 }
 
+/* The old active dies, or steps down. */
+START_TEST(restarted_successor_is_found_without_a_backoff)
+{
+    rm_start(&one, &cluster_key);
+    rm_announce(&one, true, 1);
+    open_client(LONG_MS);
+    RUN_UNTIL(one.watch);
+    run_for(1300); /* rm2's backoff grows to its longest */
+    rm_start(&two, &cluster_key);
+    rm_announce(&two, true, 2);
+    if (_i)
+        rm_stop(&one);
+    else
+        rm_announce(&one, false, 1);
+    for (int turn = 0; turn < 40; turn++)
+        uv_run(&loop, UV_RUN_NOWAIT);
+    ck_assert_uint_gt(two.watches, 0);
+}
+
 START_TEST(once_call_fails_with_its_lead)
 {
     start_pair(LONG_MS);
@@ -304,6 +323,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, silent_connection_is_remade);
     tcase_add_test(tests, repeated_hint_is_no_change);
     tcase_add_loop_test(tests, frozen_or_unresolvable_rm_delays_nobody, 0, 2);
+    tcase_add_loop_test(tests, restarted_successor_is_found_without_a_backoff, 0, 2);
     tcase_add_test(tests, once_call_fails_with_its_lead);
     tcase_add_test(tests, busy_rm_is_asked_again);
     tcase_add_test(tests, floor_is_what_was_known_at_the_first_send);
