@@ -22,6 +22,18 @@ def task_states(cluster, job):
     return {task["index"]: task["state"] for task in cluster.status(job)["tasks"]}
 
 
+def wait_on_terminal(cluster, cleanup, *words, until=b"tasks"):
+    """Starts `minirm wait`, and returns it with what it has drawn once that includes `until`."""
+    screen, terminal = pty.openpty()
+    cleanup.callback(os.close, screen)
+    waiter = cluster.background("wait", *words, stderr=terminal, env={"TERM": "xterm"})
+    os.close(terminal)
+    drawn = b""
+    while until not in drawn:
+        drawn += os.read(screen, 4096)
+    return waiter, drawn
+
+
 def test_a_job_is_submitted_awaited_and_described(cluster):
     job = cluster.submit("/bin/echo", "it's here", memory="64m", priority=-3, timeout="2H")
     assert cluster.json("wait", job)["succeeded"]
@@ -175,6 +187,23 @@ def test_the_oldest_finished_jobs_are_dropped_and_their_ids_never_return(make_cl
     assert cluster.submit("true") > jobs[-1]
 
 
+@pytest.mark.parametrize(("ending", "status"), [("true", 0), ("false", 1)])
+def test_a_wait_counts_a_job_that_was_dropped_meanwhile(make_cluster, cleanup, ending, status):
+    cluster = make_cluster(settings={"jobs.keep-finished": 1})
+    early = cluster.submit(*cluster.ledger.task("early", gate="early", then=ending))
+    late = cluster.submit(*cluster.ledger.task("late", gate="late"))
+    waiters = [
+        wait_on_terminal(cluster, cleanup, *words)[0] for words in (["--all"], [early, late])
+    ]
+    cluster.ledger.open("early")
+    cluster.run("wait", early, status=status)
+    cluster.run("run", "true")
+    wait_until(lambda: early not in ids(cluster), "the early job to be dropped")
+    cluster.kill(cluster.active())
+    cluster.ledger.open("late")
+    assert [waiter.wait() for waiter in waiters] == [status, status]
+
+
 def test_a_submission_that_is_never_answered_prints_the_key_that_settles_it(make_cluster):
     cluster = make_cluster(rms=1)
     feeder = cluster.background("submit", "--file", "-", "--patience", "3s", stdin=subprocess.PIPE)
@@ -240,15 +269,9 @@ def test_only_a_node_whose_agent_has_stopped_can_be_removed(cluster):
 def test_wait_draws_progress_only_on_a_terminal(cluster, cleanup):
     task = cluster.ledger.task("a", gate="go")
     job = cluster.submit("sh", "-c", '[ $MINIRM_TASK_INDEX = 0 ] || "$@"', "sh", *task, tasks=2)
-    screen, terminal = pty.openpty()
-    cleanup.callback(os.close, screen)
-    watcher = cluster.background("wait", job, stderr=terminal, env={"TERM": "xterm"})
-    os.close(terminal)
     piped = cluster.background("wait", job)
-
-    drawn = b""
-    while b"] 1/2 tasks: 1 running, 1 succeeded" not in drawn:
-        drawn += os.read(screen, 4096)
+    half = b"] 1/2 tasks: 1 running, 1 succeeded"
+    watcher, drawn = wait_on_terminal(cluster, cleanup, job, until=half)
     assert b"\n" not in drawn
     cluster.ledger.open("go")
     assert (watcher.communicate()[0], watcher.returncode) == ("", 0)
