@@ -222,6 +222,18 @@ struct zkha_map_stats {
 
 ZKHA_API struct zkha_map_stats zkha_map_stats(const struct zkha_map *map);
 
+/* One write that ZooKeeper accepted from this member. */
+struct zkha_write {
+    uint64_t duration_us;
+    size_t bytes; /* of its batch; 0 if it only confirmed the lead */
+    size_t changes;
+};
+
+typedef void zkha_write_fn(void *arg, const struct zkha_write *write);
+
+/* For metrics. `on_write`, which may be NULL, must not call into the library. */
+ZKHA_API void zkha_map_observe(struct zkha_map *map, zkha_write_fn *on_write, void *arg);
+
 /* ---- Administration -------------------------------------------------------------------------
  * These block, need no loop, and fill `error` unless they return ZKHA_OK. They give up when
  * ZooKeeper has not answered for `patience_ms`. */

@@ -162,6 +162,7 @@ struct draft journal_draft(const struct journal *journal, uint64_t parcel, uint6
         plan_compaction(journal, 0, &draft);
     }
 
+    draft.changes = count;
     struct batch batch = {
         .header = {journal->store_id, journal->next, epoch, draft.first, journal->checksum},
         .changes = ha_alloc(draft.renewed + count, sizeof *batch.changes),

@@ -36,6 +36,7 @@ struct draft {
     uint64_t first;          /* the batches before this one go when it is stored */
     uint64_t parcel;         /* NO_PARCEL if compaction needed the whole batch */
     size_t renewed;
+    size_t changes; /* besides the renewals */
 };
 
 void journal_init(struct journal *journal, zkha_change_fn *on_change, void *arg);

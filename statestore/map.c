@@ -167,3 +167,8 @@ struct zkha_map_stats zkha_map_stats(const struct zkha_map *map)
         .fenced_writes = writer_fenced_writes(map->writer),
     };
 }
+
+void zkha_map_observe(struct zkha_map *map, zkha_write_fn *on_write, void *arg)
+{
+    writer_observe(map->writer, on_write, arg);
+}

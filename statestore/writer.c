@@ -53,6 +53,8 @@ struct writer {
     struct draft draft;
     uint64_t sent_us;
     uint64_t fenced_writes;
+    zkha_write_fn *on_write;
+    void *observer;
 };
 
 static void take_step(struct writer *writer, enum step step);
@@ -162,6 +164,10 @@ static void end_commits(struct writer *writer, uint64_t last_parcel, enum zkha_s
 
 static void stored(struct writer *writer)
 {
+    struct zkha_write write = {writer->host->ops->now_us(writer->host) - writer->sent_us,
+                               writer->draft.bytes.size, writer->draft.changes};
+    if (writer->on_write)
+        writer->on_write(writer->observer, &write);
     journal_settle(writer->journal, &writer->draft);
     writer->in_flight = false;
     take_step(writer, IDLE);
@@ -334,6 +340,12 @@ uint64_t writer_waiting_ms(const struct writer *writer)
 uint64_t writer_fenced_writes(const struct writer *writer)
 {
     return writer->fenced_writes;
+}
+
+void writer_observe(struct writer *writer, zkha_write_fn *on_write, void *arg)
+{
+    writer->on_write = on_write;
+    writer->observer = arg;
 }
 
 struct writer *writer_new(struct zkha *ha, const struct layout *layout, struct journal *journal,

@@ -30,5 +30,6 @@ enum zkha_status writer_commit(struct writer *writer, const struct zkha_change *
 
 uint64_t writer_waiting_ms(const struct writer *writer);
 uint64_t writer_fenced_writes(const struct writer *writer);
+void writer_observe(struct writer *writer, zkha_write_fn *on_write, void *arg);
 
 #endif

@@ -86,6 +86,40 @@ void text_append(char **list, const char *separator, const char *item)
     *list = longer;
 }
 
+char *text_next_item(const char **list)
+{
+    *list += strspn(*list, ", \t");
+    size_t length = strcspn(*list, ",");
+    *list += length;
+    return length ? text_trimmed(*list - length, length) : NULL;
+}
+
+bool text_list_has(const char *list, const char *item)
+{
+    bool found = false;
+    for (char *next; list && !found && (next = text_next_item(&list)); free(next))
+        found = strcasecmp(next, item) == 0;
+    return found;
+}
+
+bool text_choose(const char *list, const char *const *words, size_t count, unsigned *chosen,
+                 struct error *error)
+{
+    char *all = NULL;
+    *chosen = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (words[i])
+            text_append(&all, ", ", words[i]);
+        if (words[i] && text_list_has(list, words[i]))
+            *chosen |= 1U << i;
+    }
+    bool valid = true;
+    for (char *item; valid && (item = text_next_item(&list)); free(item))
+        valid = text_list_has(all, item) || error_set(error, "'%.64s' is none of %s", item, all);
+    free(all);
+    return valid;
+}
+
 bool text_check_name(const char *what, const char *name, struct error *error)
 {
     size_t length = strlen(name);

@@ -19,6 +19,15 @@ char *text_trimmed(const char *text, size_t length);
 /* Adds `item` to the short list *list, which starts as NULL. The caller frees it. */
 void text_append(char **list, const char *separator, const char *item);
 
+/* Lists have commas between their items, and perhaps spaces. Items match in any letter case. */
+
+/* Returns the next item, or NULL at the end. The caller frees it. */
+char *text_next_item(const char **list);
+bool text_list_has(const char *list, const char *item); /* a NULL list is empty */
+/* Sets bit n of *chosen if the list has words[n]. Words may be NULL. Any other item is an error. */
+bool text_choose(const char *list, const char *const *words, size_t count, unsigned *chosen,
+                 struct error *error);
+
 /* Checks the name of a cluster, RM, node or queue: up to MAX_NAME_BYTES letters, digits, '.', '_'
  * and '-', starting with a letter or digit. `what` is the word for it in the message. */
 bool text_check_name(const char *what, const char *name, struct error *error);

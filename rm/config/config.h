@@ -5,13 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "rm/base/error.h"
-
-struct address {
-    char *text; /* "host:port" or "[::1]:port"; NULL if not set */
-    char *host;
-    uint16_t port;
-};
+#include "rm/config/address.h"
 
 struct config_rm {
     char *id;
@@ -46,7 +40,10 @@ struct config {
     struct config_rm *rms;
     size_t rm_count; /* may be 0: see config_require_rms() */
     struct {
-        uint32_t allow; /* enum yarn_right */
+        char *hosts; /* "name,name"; NULL: none */
+    } http;
+    struct {
+        unsigned allow; /* enum yarn_right */
     } yarn;
     struct {
         bool automatic_failover;

@@ -1,5 +1,6 @@
 #include "rm/config/settings.h"
 
+#include "rm/base/alloc.h"
 #include "rm/base/limits.h"
 
 #define SECOND 1000ULL
@@ -39,10 +40,17 @@ static const struct setting rm_settings[] = {
     {0},
 };
 
-static const char *const yarn_rights[] = {"read", "submit", "admin", NULL};
+static const struct setting http_settings[] = {
+    {"hosts", SETTING_LIST, IN_CONFIG(http.hosts),
+     .help = "More names that HTTP answers to, such as a load balancer's."},
+    {0},
+};
+
+static const char *const yarn_rights[] = {"read", "submit", "admin"};
 
 static const struct setting yarn_settings[] = {
     {"allow", SETTING_WORDS, IN_CONFIG(yarn.allow), .initial = "read", .words = yarn_rights,
+     .word_count = COUNT_OF(yarn_rights),
      .help = "What anyone who reaches a `yarn` port may do: `read`, `submit`, `admin`."},
     {0},
 };
@@ -100,6 +108,7 @@ const struct section config_sections[] = {
     {"zookeeper", .settings = zookeeper_settings},
     {"rm", rm_settings, "ID", IN_CONFIG(rms), IN_CONFIG(rm_count), sizeof(struct config_rm),
      MAX_RMS},
+    {"http", .settings = http_settings},
     {"yarn", .settings = yarn_settings},
     {"ha", .settings = ha_settings},
     {"node", .settings = node_settings},

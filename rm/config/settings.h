@@ -19,7 +19,7 @@ enum setting_kind {
     SETTING_COUNT,    /* uint32_t, from min to max */
     SETTING_DURATION, /* uint64_t: milliseconds, from min to max */
     SETTING_SIZE,     /* uint64_t: bytes */
-    SETTING_WORDS,    /* uint32_t: bit n is set if the list has words[n] */
+    SETTING_WORDS,    /* unsigned: bit n is set if the list has words[n] */
 };
 
 struct setting {
@@ -29,7 +29,8 @@ struct setting {
     const char *initial; /* the default, as it would be written; NULL: none */
     bool required;
     uint64_t min, max;
-    const char *const *words; /* ends with NULL */
+    const char *const *words;
+    size_t word_count;
     const char *help;
 };
 

@@ -1,9 +1,7 @@
 /* Reads one value, of each kind in settings.h. */
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "rm/base/alloc.h"
 #include "rm/base/text.h"
@@ -11,69 +9,13 @@
 #include "rm/config/settings.h"
 
 enum {
-    MAX_HOST_BYTES = 253,
     ZOOKEEPER_PORT = 2181,
 };
-
-static bool is_ipv6(const char *host)
-{
-    char *bare = text_trimmed(host, strcspn(host, "%")); /* fe80::1%eth0 */
-    struct in6_addr address;
-    bool valid = inet_pton(AF_INET6, bare, &address) == 1;
-    free(bare);
-    return valid;
-}
-
-static bool is_host_name(const char *host)
-{
-    size_t length = 0;
-    while (isalnum((unsigned char)host[length]) || (host[length] && strchr("._-", host[length])))
-        length++;
-    return length > 0 && length <= MAX_HOST_BYTES && !host[length];
-}
-
-static void address_free(struct address *address)
-{
-    free(address->text);
-    free(address->host);
-    *address = (struct address){0};
-}
-
-/* With `default_port` 0, the text must have a port. */
-static bool read_address(const char *text, uint16_t default_port, struct address *address,
-                         struct error *error)
-{
-    bool bracketed = text[0] == '[' && strchr(text, ']');
-    size_t length = strcspn(text + bracketed, bracketed ? "]" : ":");
-    const char *rest = text + length + (bracketed ? 2 : 0);
-    int64_t port = default_port;
-    address->host = text_trimmed(text + bracketed, length);
-    for (char *c = address->host; *c && *c != '%'; c++)
-        *c = (char)tolower((unsigned char)*c);
-
-    bool valid = bracketed ? is_ipv6(address->host) : is_host_name(address->host);
-    if (!valid || (*rest ? *rest != ':' || strpbrk(rest + 1, ":/") : !default_port))
-        return error_set(error, "'%.300s' is not HOST:PORT or [IPV6]:PORT", text);
-    if (*rest && !parse_integer(rest + 1, 1, UINT16_MAX, &port, error))
-        return error_wrap(error, "the port of %s", address->host);
-    address->port = (uint16_t)port;
-    address->text = xasprintf(bracketed ? "[%s]:%u" : "%s:%u", address->host, address->port);
-    return true;
-}
-
-/* Returns the next item of a comma-separated list, or NULL at its end. The caller frees it. */
-static char *next_item(const char **list)
-{
-    *list += strspn(*list, ", \t");
-    size_t length = strcspn(*list, ",");
-    *list += length;
-    return length ? text_trimmed(*list - length, length) : NULL;
-}
 
 static char *read_list(const char *text)
 {
     char *list = NULL;
-    for (char *item; (item = next_item(&text)); free(item))
+    for (char *item; (item = text_next_item(&text)); free(item))
         text_append(&list, ",", item);
     return list;
 }
@@ -81,39 +23,14 @@ static char *read_list(const char *text)
 static bool read_servers(const char *text, char **servers, struct error *error)
 {
     bool valid = true;
-    for (char *item; valid && (item = next_item(&text)); free(item)) {
+    for (char *item; valid && (item = text_next_item(&text)); free(item)) {
         struct address address = {0};
-        valid = read_address(item, ZOOKEEPER_PORT, &address, error);
+        valid = address_parse(item, ZOOKEEPER_PORT, &address, error);
         if (valid)
             text_append(servers, ",", address.text);
         address_free(&address);
     }
     return valid && (*servers || error_set(error, "the list names no server"));
-}
-
-static bool add_word(const char *word, const char *const *words, uint32_t *bits,
-                     struct error *error)
-{
-    char *all = NULL;
-    size_t i = 0;
-    for (; words[i] && strcasecmp(word, words[i]) != 0; i++)
-        text_append(&all, ", ", words[i]);
-    if (words[i])
-        *bits |= 1U << i;
-    else
-        error_set(error, "'%.64s' is none of %s", word, all);
-    free(all);
-    return words[i];
-}
-
-static bool read_words(const char *text, const char *const *words, uint32_t *bits,
-                       struct error *error)
-{
-    bool valid = true;
-    *bits = 0;
-    for (char *item; valid && (item = next_item(&text)); free(item))
-        valid = add_word(item, words, bits, error);
-    return valid;
 }
 
 static bool read_path(const char *text, const char *directory, char **path, struct error *error)
@@ -187,7 +104,7 @@ static bool read_kind(const struct setting *setting, void *field, const char *te
     case SETTING_SERVERS:
         return read_servers(text, field, error);
     case SETTING_ADDRESS:
-        return read_address(text, 0, field, error);
+        return address_parse(text, 0, field, error);
     case SETTING_BOOLEAN:
         return parse_boolean(text, field, error);
     case SETTING_COUNT:
@@ -197,7 +114,7 @@ static bool read_kind(const struct setting *setting, void *field, const char *te
     case SETTING_SIZE:
         return read_size(text, field, error);
     case SETTING_WORDS:
-        return read_words(text, setting->words, field, error);
+        return text_choose(text, setting->words, setting->word_count, field, error);
     }
     abort();
 }

@@ -73,7 +73,7 @@ static int listen_at(const union endpoint *endpoint)
     return -1;
 }
 
-static int listen_on(const struct address *address, struct error *error)
+int rpc_listen(const struct address *address, struct error *error)
 {
     struct endpoints endpoints = resolve_now(address);
     error_set(error, "cannot resolve the name: %s", endpoints.problem);
@@ -120,7 +120,7 @@ const struct route *server_find_route(const struct rpc_server *server,
 struct rpc_server *rpc_server_open(uv_loop_t *loop, const struct rpc_server_options *options,
                                    struct error *error)
 {
-    int fd = listen_on(options->address, error);
+    int fd = rpc_listen(options->address, error);
     if (fd < 0)
         return NULL;
     struct rpc_server *server = xmalloc(sizeof *server);

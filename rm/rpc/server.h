@@ -40,6 +40,9 @@ struct rpc_server_options {
     void *arg;
 };
 
+/* A socket that listens and does not block, or -1. */
+int rpc_listen(const struct address *address, struct error *error);
+
 /* Listens, and raises the soft limit on open files, from which the limits on connections follow.
  * The options must last until it is closed. */
 struct rpc_server *rpc_server_open(uv_loop_t *loop, const struct rpc_server_options *options,

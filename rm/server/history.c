@@ -13,6 +13,11 @@ static const char *const causes[] = {
     [ZKHA_CAUSE_SILENT] = "silence", [ZKHA_CAUSE_ASKED] = "handover",
 };
 
+const char *history_cause_name(enum zkha_cause cause)
+{
+    return causes[cause];
+}
+
 static void record_failover(void *arg)
 {
     struct server *server = arg;

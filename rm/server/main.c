@@ -11,13 +11,15 @@
 #include "rm/server/peers.h"
 #include "rm/server/services.h"
 #include "rm/server/tokens.h"
+#include "rm/web/web.h"
 #include "rm/yarn/yarn.h"
 
 /* `agents` advances after `dispatch`, so that orders leave with the commit that stores them. */
 static const struct service *const services[] = {
-    &hint_service,     &history_service, &health_service,   &peers_service,  &admin_service,
-    &tokens_service,   &submit_service,  &query_service,    &wait_service,   &drain_service,
-    &dispatch_service, &agents_service,  &liveness_service, &output_service, &yarn_service,
+    &hint_service,     &history_service, &health_service,   &peers_service,
+    &admin_service,    &tokens_service,  &submit_service,   &query_service,
+    &wait_service,     &drain_service,   &dispatch_service, &agents_service,
+    &liveness_service, &output_service,  &yarn_service,     &web_service,
 };
 
 static int serve(const struct args *args, const struct config *config)

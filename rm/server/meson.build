@@ -19,4 +19,5 @@ server_sources = files(
   'tokens.c',
   'wait.c',
 )
-programs += {'minirmd': [server_sources + yarn_sources, [rm_base, rm_config, rm_rpc, rm_model, zkha, proto['yarn']]]}
+programs += {'minirmd': [server_sources + yarn_sources + web_sources,
+  [rm_base, rm_config, rm_rpc, rm_model, zkha, proto['yarn'], web_dependencies]]}

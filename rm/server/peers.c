@@ -2,17 +2,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "rm/base/alloc.h"
 #include "rm/base/log.h"
 #include "rm/rpc/link.h"
 #include "rm/rpc/methods.h"
+#include "rm/server/admin.h"
 #include "rm/server/health.h"
 
 enum {
     PINGS_PER_SUSPICION = 4,
     /* A ping this many times overdue costs its connection, and a fit peer its standing. */
     SUSPICIONS_PER_DEADLINE = 10,
+    CENSUS_MS = 500, /* every peer is pinged this often, for peers_status() */
 };
 
 struct peer {
@@ -25,11 +28,17 @@ struct peer {
     uint64_t pinged_epoch; /* the term that it held when the last ping left; 0: none */
     uint64_t spoke_epoch;  /* the term that it held when it last answered */
     uint64_t fit_until_ms;
+
+    Rm__RmStatus status; /* from its last answer */
+    struct error problem;
+    int64_t batches_ahead; /* of this RM, then */
+    uint64_t heard_ms;
 };
 
 struct peers {
     struct server *server;
     uv_timer_t pace;
+    uint64_t census_ms;
     size_t count;
     struct peer peers[MAX_RMS];
 };
@@ -81,6 +90,18 @@ static void weigh_reply(struct peer *peer, const Rm__PingReply *reply)
         log_warning("taking over from %s, which fails its health check", peer->rm->id);
 }
 
+static void note_status(struct peer *peer, const Rm__RmStatus *status)
+{
+    error_set(&peer->problem, "%s", status->problem);
+    peer->status = *status;
+    peer->status.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&rm__rm_status__descriptor);
+    peer->status.rm_id = peer->rm->id;
+    peer->status.problem = peer->problem.message;
+    peer->batches_ahead =
+        (int64_t)(status->next_batch - zkha_map_stats(peer->server->map).next_batch);
+    peer->heard_ms = uv_now(peer->server->loop);
+}
+
 static void ping(struct peer *peer);
 
 static void on_ping_done(void *arg, const struct rpc_result *result)
@@ -92,7 +113,10 @@ static void on_ping_done(void *arg, const struct rpc_result *result)
         peer->spoke_epoch = 0;
     if (result->code != RPC_OK || !answers_as_itself(peer, result->reply))
         return;
-    weigh_reply(peer, result->reply);
+    const Rm__PingReply *reply = result->reply;
+    if (reply->status)
+        note_status(peer, reply->status);
+    weigh_reply(peer, reply);
     if (term_of(peer) > peer->pinged_epoch)
         ping(peer);
 }
@@ -121,7 +145,13 @@ static void ping_leader(struct peers *peers)
 
 static void on_pace(uv_timer_t *timer)
 {
-    ping_leader(timer->data);
+    struct peers *peers = timer->data;
+    ping_leader(peers);
+    if (uv_now(timer->loop) - peers->census_ms < CENSUS_MS)
+        return;
+    peers->census_ms = uv_now(timer->loop);
+    for (size_t i = 0; i < peers->count; i++)
+        ping(&peers->peers[i]);
 }
 
 static void on_link(void *arg, enum rpc_code code, const char *message)
@@ -156,7 +186,9 @@ static void handle_ping(void *arg, struct rpc_call *call, const void *message)
         rpc_link_hurry(peer->link);
     }
 
+    Rm__RmStatus status = admin_status(server);
     Rm__PingReply reply = RM__PING_REPLY__INIT;
+    reply.status = &status;
     reply.rm_id = server->self->id;
     reply.epoch = zkha_state(server->ha)->epoch;
     reply.responsive = zkha_is_responsive(server->ha);
@@ -171,6 +203,36 @@ bool peers_have_successor(const struct server *server)
         if (peers->peers[i].fit_until_ms > uv_now(server->loop))
             return true;
     return false;
+}
+
+/* ---- For people ----------------------------------------------------------------------------- */
+
+static const struct peer *peer_in_touch(const struct server *server, const char *id)
+{
+    const struct peer *peer = find_peer(server_service(server, &peers_service), id);
+    if (!peer || !peer->connected || uv_now(server->loop) - peer->heard_ms > 3ULL * CENSUS_MS)
+        return NULL;
+    bool silent_since_deposed = peer->status.active && peer->status.epoch < server->epoch;
+    return silent_since_deposed ? NULL : peer;
+}
+
+const Rm__RmStatus *peers_status(const struct server *server, const struct config_rm *rm)
+{
+    const struct peer *peer = peer_in_touch(server, rm->id);
+    return peer ? &peer->status : NULL;
+}
+
+static int64_t batches_ahead(const struct server *server, const char *id)
+{
+    const struct peer *peer = peer_in_touch(server, id);
+    return peer ? peer->batches_ahead : 0;
+}
+
+uint64_t peers_lag(const struct server *server, const struct config_rm *rm)
+{
+    int64_t lag =
+        batches_ahead(server, zkha_state(server->ha)->leader) - batches_ahead(server, rm->id);
+    return (uint64_t)MAX(lag, 0);
 }
 
 /* ---- The service ---------------------------------------------------------------------------- */
@@ -193,7 +255,7 @@ static void *peers_open(struct server *server, struct error *error)
         *peer = (struct peer){.server = server, .rm = rm};
         peer->link = rpc_link_open(server->loop, &rm->address, &credential, on_link, peer);
     }
-    uint64_t pace_ms = config->ha.suspect_after_ms / PINGS_PER_SUSPICION;
+    uint64_t pace_ms = MIN(config->ha.suspect_after_ms / PINGS_PER_SUSPICION, CENSUS_MS);
     uv_timer_init(server->loop, &peers->pace);
     peers->pace.data = peers;
     uv_timer_start(&peers->pace, on_pace, pace_ms, pace_ms);

@@ -14,4 +14,7 @@ extern const struct service output_service;   /* relays tasks' output from agent
 extern const struct service liveness_service; /* finds nodes unreachable, then lost */
 extern const struct service dispatch_service; /* moves jobs along */
 
+/* As `minirm ha history` shows it. */
+const char *history_cause_name(enum zkha_cause cause);
+
 #endif
