@@ -53,7 +53,7 @@ static void on_watch_active(void *arg, struct rpc_call *call, const void *messag
         return;
     }
     struct watch *watch = xmalloc(sizeof *watch);
-    *watch = (struct watch){.hold = {resume, sizeof *watch},
+    *watch = (struct watch){.hold = {.resume = resume, .bytes = sizeof *watch},
                             .server = server,
                             .call = call,
                             .active = request->active,

@@ -215,7 +215,7 @@ static void on_output(void *self, struct rpc_call *call, const void *message)
     struct relay *relay = self;
     struct reading *reading = xmalloc(sizeof *reading);
     *reading =
-        (struct reading){.hold = {resume, sizeof *reading},
+        (struct reading){.hold = {.resume = resume, .bytes = sizeof *reading},
                          .relay = relay,
                          .call = call,
                          .request = *(const Rm__OutputRequest *)message,
