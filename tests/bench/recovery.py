@@ -62,7 +62,7 @@ def restart(zookeeper: ZooKeeper) -> float:
         zookeeper[name].start()
     while True:
         asked = now_ms()
-        if any(zookeeper.stats(name, timeout=0.2) for name in zookeeper.names):
+        if any(zookeeper.mode(name, timeout=0.2) for name in zookeeper.names):
             break
         assert asked - start < DEADLINE * 1000, "ZooKeeper did not come back"
         down = asked

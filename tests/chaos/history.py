@@ -20,6 +20,11 @@ class Fault(NamedTuple):
         return f"{self.kind} {' '.join(self.members)}"
 
 
+class Span(NamedTuple):
+    start: float
+    end: float
+
+
 class Job(NamedTuple):
     id: int
     name: str  # the key that it was submitted with, and its label in the ledger
@@ -32,6 +37,7 @@ class History:
     faults: list[Fault] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)  # as the tasks themselves wrote
     jobs: list[Job] = field(default_factory=list)  # as listed once all had healed and finished
+    leaderless: list[Span] = field(default_factory=list)  # no ZooKeeper server claimed to lead
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(dataclasses.asdict(self)))
@@ -44,4 +50,5 @@ class History:
             [Fault(*fault) for fault in saved["faults"]],
             [Run(*run) for run in saved["runs"]],
             [Job(*job) for job in saved["jobs"]],
+            [Span(*span) for span in saved["leaderless"]],
         )

@@ -6,7 +6,7 @@ import statistics
 from collections import defaultdict
 from typing import NamedTuple
 
-from .history import Fault, History
+from .history import Fault, History, Span
 
 
 class Outage(NamedTuple):
@@ -23,6 +23,11 @@ class Outage(NamedTuple):
         """How long it went on once every fault had been mended."""
         mended = max([self.start, *(fault.end for fault in self.faults)])
         return max(self.end - mended, 0) * 1000
+
+    def overlap_ms(self, spans: list[Span]) -> float:
+        return 1000 * sum(
+            max(min(self.end, end) - max(self.start, start), 0) for start, end in spans
+        )
 
     @property
     def cause(self) -> str:
@@ -58,9 +63,11 @@ def _by_kind(longest_first: list[Outage]) -> list[str]:
 def summary(history: History) -> str:
     found = outages(history)
     origin = min((call.start for call in history.calls), default=0)
-    worst = [
-        f"{each.ms:>8,.0f} ms at {each.start - origin:.1f} s, {each.after_mending_ms:,.0f} ms of "
-        f"it once mended: {each.cause}"
-        for each in found[:5]
+    lines = [*_by_kind(found), "", "   worst  once mended  ZooKeeper leaderless      at  under"]
+    lines += [
+        f"{each.ms:>8,.0f}{each.after_mending_ms:>13,.0f}"
+        f"{each.overlap_ms(history.leaderless):>22,.0f}"
+        f"{each.start - origin:>6.0f} s  {each.cause}"
+        for each in found[:8]
     ]
-    return "\n".join([*_by_kind(found), "", "Worst outages", *worst])
+    return "\n".join(lines)

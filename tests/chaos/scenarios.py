@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import SHIPPED, Client, Cluster, Namespaces, WallClock, ZooKeeper
+from harness import SHIPPED, Client, Cluster, Namespaces, WallClock, ZooKeeper, busy
 from harness.tamper import system_call
 
-from .history import History, Job
+from .history import History, Job, Span
 from .load import Load
 from .nemesis import Nemesis, kill, mount_disk, recorded
 
@@ -33,6 +33,14 @@ def _under_load(cluster: Cluster, history: History, out: Path, seed: int) -> Ite
     history.runs = cluster.ledger.runs()
     busy = [node for node in cluster.json("nodes") if node["vcores_used"]]
     assert not busy, f"every job has ended, but the books show {busy}"
+
+
+def _note_if_leaderless(zookeeper: ZooKeeper, history: History) -> None:
+    """Tells the outages that are ZooKeeper's from those that are minirm's."""
+    if not zookeeper.find_leader():
+        start = time.monotonic()
+        zookeeper.leader()
+        history.leaderless.append(Span(start, time.monotonic()))
 
 
 def _own_mounts() -> None:
@@ -59,6 +67,7 @@ def chaos(history: History, out: Path, seed: int, minutes: float) -> None:
         cluster.start(*cluster.rms, *cluster.nodes)
         cluster.wait_ready()
         nemesis = Nemesis(cluster, clocks, seed)
+        stack.enter_context(busy(lambda: _note_if_leaderless(zookeeper, history), pause=0.1))
         with _under_load(cluster, history, out, seed):
             end = time.monotonic() + minutes * 60
             while time.monotonic() < end:

@@ -3,7 +3,7 @@
 import pytest
 
 from chaos.checker import CHECKS, check
-from chaos.history import Fault, History, Job
+from chaos.history import Fault, History, Job, Span
 from chaos.outages import outages
 from harness import Call
 from harness.ledger import Run
@@ -33,7 +33,7 @@ def sound_history():
         call("status", 10, outcome="not-found", job=3),
     ]
     jobs = [Job(1, "a", "SUCCEEDED"), Job(2, "b", "KILLED")]
-    return History(calls, [Fault("kill", ["rm1"], 3, 4)], [run("a", 1)], jobs)
+    return History(calls, [Fault("kill", ["rm1"], 3, 4)], [run("a", 1)], jobs, [Span(5, 6)])
 
 
 FAULTS = {
@@ -92,3 +92,4 @@ def test_an_outage_lasts_until_any_client_is_answered_and_is_blamed_on_the_fault
     worst = outages(sound_history())[0]
     assert (worst.start, worst.end, worst.cause) == (2.5, 5.5, "kill rm1")
     assert worst.after_mending_ms == 1500
+    assert worst.overlap_ms(sound_history().leaderless) == 500

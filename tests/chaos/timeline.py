@@ -31,7 +31,9 @@ class _Drawing:
             '<rect width="100%" height="100%" fill="white"/>',
             f'<text x="{_LEFT}" y="20" word-spacing="2"><tspan fill="{_ACTIVE}">■ active</tspan> '
             f'<tspan fill="{_FAULT}">■ fault (point at it for its kind)</tspan> '
-            f'<tspan fill="{_CALL}">● time that a call took</tspan></text>',
+            f'<tspan fill="{_CALL}">● time that a call took</tspan> '
+            '<tspan fill="gray">■ ZooKeeper has no leader</tspan></text>',
+            *self._leaderless(),
             *self._axes(),
             *self._faults(),
             *self._terms(),
@@ -69,6 +71,11 @@ class _Drawing:
             x = self._x(self._start + second)
             yield f'<path d="M{x} {_TOP}V{self._floor}" stroke="{_GRID}"/>'
             yield f'<text x="{x}" y="{self._floor + 16}" text-anchor="middle">{second} s</text>'
+
+    def _leaderless(self) -> Iterator[str]:
+        for start, end in self._history.leaderless:
+            outline = f"M{self._x(start)} {_TOP}V{self._floor}H{self._x(end)}V{_TOP}"
+            yield f'<path d="{outline}" fill="gray" opacity="0.2"/>'
 
     def _faults(self) -> Iterator[str]:
         for fault in self._history.faults:

@@ -12,7 +12,9 @@
 #include "rm/base/alloc.h"
 #include "rm/cli/session.h"
 
-enum { MAX_WORDS = 32 };
+enum {
+    MAX_WORDS = 32
+};
 
 struct call {
     struct session *session;

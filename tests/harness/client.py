@@ -8,10 +8,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from .cluster import Cluster
 from .sandbox import BUILD
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,9 @@ class Client:
 
 
 @contextlib.contextmanager
-def busy(make_call: Callable[[], Call], pause: float = 0) -> Iterator[list[Call]]:
+def busy(make_call: Callable[[], T], pause: float = 0) -> Iterator[list[T]]:
     """Makes one call after another in a thread, and adds each to the list that it yields."""
-    calls: list[Call] = []
+    calls: list[T] = []
     stop = threading.Event()
 
     def work() -> None:

@@ -1,13 +1,14 @@
 """Debian's ZooKeeper: one server or an ensemble, private to the tests."""
 
 import contextlib
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from kazoo.client import KazooClient
 
-from .network import Address, Network
+from .network import Network
 from .sandbox import Sandbox
 from .waiting import DEADLINE, wait_until
 
@@ -96,28 +97,32 @@ class ZooKeeper(Sandbox):
         self.wait_serving(*names)
 
     def wait_serving(self, *names: str) -> None:
-        # A server that is asked while it starts may never answer, so ask again soon.
         for name in names or self.names:
-            wait_until(lambda: self.stats(name, timeout=0.5), f"{name} to serve")
+            wait_until(lambda: self.mode(name), f"{name} to serve")
 
     def kill(self, *names: str) -> None:
         """Kills these servers, or all that run."""
         for name in names or [name for name in self.names if self[name].running]:
             self[name].kill()
 
-    def stats(self, name: str = "zk1", timeout: float = 5) -> dict[str, str]:
+    def stats(self, name: str = "zk1") -> dict[str, str]:
         """The server's `mntr` figures, such as "zk_znode_count". Empty unless it serves."""
-        with contextlib.suppress(OSError):
-            lines = self._ask(self.addresses[name], "mntr", timeout).splitlines()
-            return dict(line.split("\t", 1) for line in lines if "\t" in line)
-        return {}
+        lines = self._ask(name, "mntr", timeout=10).splitlines()
+        return dict(line.split("\t", 1) for line in lines if "\t" in line)
+
+    def mode(self, name: str, timeout: float = 0.5) -> str:
+        """Is "leader", "follower" or "standalone"; or empty unless it serves.
+
+        A server that is asked while it starts may never answer, hence the short wait.
+        """
+        found = re.search(r"^Mode: (\w+)", self._ask(name, "srvr", timeout), re.M)
+        return found[1] if found else ""
+
+    def find_leader(self) -> str | None:
+        return next((n for n in self.names if self.mode(n) in ("leader", "standalone")), None)
 
     def leader(self) -> str:
-        def find() -> str | None:
-            states = {self.stats(name, 0.5).get("zk_server_state"): name for name in self.names}
-            return states.get("leader") or states.get("standalone")
-
-        return wait_until(find, "ZooKeeper to elect a leader")
+        return wait_until(self.find_leader, "ZooKeeper to elect a leader")
 
     @contextlib.contextmanager
     def client(self) -> Iterator[KazooClient]:
@@ -130,7 +135,10 @@ class ZooKeeper(Sandbox):
             client.stop()
             client.close()
 
-    def _ask(self, address: Address, word: str, timeout: float) -> str:
-        with self._network.connect(address, timeout) as connection:
-            connection.sendall(word.encode())
-            return connection.makefile().read()
+    def _ask(self, name: str, word: str, timeout: float) -> str:
+        try:
+            with self._network.connect(self.addresses[name], timeout) as connection:
+                connection.sendall(word.encode())
+                return connection.makefile().read()
+        except OSError:
+            return ""
