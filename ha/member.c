@@ -4,6 +4,7 @@
 
 #include "ha/connection.h"
 #include "ha/report.h"
+#include "ha/roster.h"
 #include "ha/support.h"
 #include "ha/znodes.h"
 
@@ -26,7 +27,8 @@ struct zkha {
     struct ha_connection connection;
     struct ha_znodes znodes;
     struct ha_report report;
-    struct ha_timer *timer; /* NULL once finished */
+    struct ha_roster *roster; /* NULL without on_notes */
+    struct ha_timer *timer;   /* NULL once finished */
     void (*closed)(void *arg);
 };
 
@@ -42,8 +44,10 @@ static uint64_t commit_wait_ms(const struct zkha *ha)
 
 /* ---- Actions -------------------------------------------------------------------------------- */
 
-static void pass_to_guarded(struct zkha *ha, const struct zk_event *event)
+static void share_event(struct zkha *ha, const struct zk_event *event)
 {
+    if (ha->roster)
+        ha_roster_on_session(ha->roster, ha->connection.session, event);
     if (ha->guarded && ha->connection.session)
         ha->guarded->on_session(ha->guarded_self, ha->connection.session, event);
 }
@@ -66,10 +70,13 @@ static void free_member(void *arg)
 
 static void finish(struct zkha *ha)
 {
-    pass_to_guarded(ha, &(struct zk_event){.kind = ZK_EVENT_EXPIRED});
+    share_event(ha, &(struct zk_event){.kind = ZK_EVENT_EXPIRED});
     if (ha->guarded)
         ha->guarded->free(ha->guarded_self);
     ha_connection_close(&ha->connection);
+    if (ha->roster)
+        ha_roster_free(ha->roster);
+    ha->roster = NULL;
     ha->host->ops->timer_free(ha->timer);
     ha->timer = NULL;
     ha->host->ops->free(ha->host, free_member, ha);
@@ -79,7 +86,7 @@ static void rejoin(struct zkha *ha)
 {
     ha_member_log(ha, ZKHA_LOG_WARNING, "StandByTransition: %s; rejoining with a new session",
                   ha->elector.reason);
-    pass_to_guarded(ha, &(struct zk_event){.kind = ZK_EVENT_EXPIRED});
+    share_event(ha, &(struct zk_event){.kind = ZK_EVENT_EXPIRED});
     ha_connection_renew(&ha->connection);
 }
 
@@ -147,6 +154,8 @@ static enum zkha_status step(struct zkha *ha, struct ha_event event)
     event.now_us = now_us(ha);
     enum zkha_status status = ha_elector_step(&ha->elector, &event);
     ha_report_refresh(&ha->report);
+    if (ha->roster)
+        ha_roster_set_seated(ha->roster, ha_elector_is_seated(&ha->elector));
     if (ha->timer)
         ha->host->ops->timer_set(ha->timer, 0);
     return status;
@@ -186,7 +195,7 @@ static void on_session_event(void *arg, const struct zk_event *event)
         on_reply(ha, (struct ha_event){.kind = HA_EV_EXPIRED});
         return; /* the guarded part hears of it once the term is over */
     }
-    pass_to_guarded(ha, event);
+    share_event(ha, event);
 }
 
 /* ---- Opening and closing -------------------------------------------------------------------- */
@@ -245,6 +254,8 @@ static void start_connecting(struct zkha *ha)
         .arg = ha,
     };
     ha_znodes_init(&ha->znodes);
+    if (ha->options.on_notes)
+        ha->roster = ha_roster_new(&ha->znodes, &ha->options);
     struct zk_session_options session = {
         .servers = ha->options.cluster.servers,
         .timeout_ms = ha->options.cluster.session_timeout_ms,
@@ -338,6 +349,16 @@ void zkha_peer_dead(struct zkha *ha, uint64_t epoch)
 bool zkha_is_responsive(const struct zkha *ha)
 {
     return ha_elector_is_responsive(&ha->elector, now_us(ha), commit_wait_ms(ha));
+}
+
+enum zkha_status zkha_publish(struct zkha *ha, struct zkha_bytes note)
+{
+    if (!ha->roster || (!note.data && note.size > 0))
+        return ZKHA_INVALID;
+    if (note.size > ZKHA_NOTE_MAX_BYTES)
+        return ZKHA_TOO_LARGE;
+    ha_roster_publish(ha->roster, note);
+    return ZKHA_OK;
 }
 
 /* ---- The guarded part's calls --------------------------------------------------------------- */

@@ -8,6 +8,7 @@ ha_sources = files(
   'elector/term.c',
   'member.c',
   'report.c',
+  'roster.c',
   'servers.c',
   'support.c',
   'uv/host.c',

@@ -47,10 +47,9 @@ say(const struct ha_report *report, enum zkha_log_level level, const char *forma
 
 static const char *own_problem(const struct ha_report *report)
 {
-    if (*report->health_problem)
-        return report->health_problem;
-    /* Until we have looked ourselves, its problem may be one that we would name better. */
-    return report->elector->session.has_view ? report->guarded_problem : "";
+    /* Until we have looked ourselves, the store's problem may be one that we would name better. */
+    bool store_is_broken = *report->guarded_problem && report->elector->session.has_view;
+    return store_is_broken ? report->guarded_problem : report->health_problem;
 }
 
 static void describe_problem(const struct ha_report *report, char *text, size_t size)
@@ -120,6 +119,7 @@ void ha_report_refresh(struct ha_report *report)
         .role = role,
         .epoch = elector->epoch,
         .connected = elector->session.connected && !elector->session.over,
+        .loaded = elector->ready,
         .fit = ha_elector_is_fit(elector),
         .refused = elector->seat.refused,
         .session_timeout_ms = (uint32_t)(elector->timeout_us / 1000),
@@ -149,7 +149,7 @@ void ha_report_init(struct ha_report *report, const struct zkha_options *options
 static bool is_same(const struct zkha_state *a, const struct zkha_state *b)
 {
     return a->role == b->role && a->epoch == b->epoch && a->connected == b->connected &&
-           a->fit == b->fit && a->refused == b->refused &&
+           a->loaded == b->loaded && a->fit == b->fit && a->refused == b->refused &&
            a->session_timeout_ms == b->session_timeout_ms && strcmp(a->leader, b->leader) == 0 &&
            strcmp(a->problem, b->problem) == 0;
 }

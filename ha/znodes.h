@@ -4,6 +4,7 @@
  *       ActiveStandbyElectorLock  ephemeral, as in Hadoop
  *       ActiveBreadCrumb          as in Hadoop
  *       Member-<id>               ephemeral: the seat of the one live process with that id
+ *       Notes/<id>                ephemeral: see roster.h
  *       EpochNode                 unless the guarded part has its own
  */
 #ifndef HA_ZNODES_H

@@ -97,6 +97,7 @@ struct zkha_state {
     uint64_t epoch;      /* the newest seen; while active, the fencing token. 0: none yet */
     const char *leader;  /* who holds the lock; "" if nobody, or not known */
     bool connected;      /* to ZooKeeper */
+    bool loaded;         /* its copy of the map, if it has one, has caught up */
     bool fit;            /* could lead now: connected, healthy, caught up, and not stood aside */
     const char *problem; /* what keeps it from leading, with the remedy; "" if nothing or loading */
     bool refused;        /* a live member has this id: final, so close the handle */
@@ -109,6 +110,12 @@ enum zkha_log_level {
     ZKHA_LOG_INFO,
     ZKHA_LOG_WARNING,
     ZKHA_LOG_ERROR,
+};
+
+/* What a live member says about itself. It goes when that member's session does. */
+struct zkha_note {
+    const char *member_id;
+    struct zkha_bytes content;
 };
 
 struct zkha_options {
@@ -135,6 +142,8 @@ struct zkha_options {
     /* Optional. This member won `epoch`, and `predecessor` did not step down cleanly. Make sure
      * that it cannot act, then call zkha_fenced(). */
     void (*on_fence)(void *arg, uint64_t epoch, const char *predecessor);
+    /* Optional. Every member's note, this one's too, by id: once connected, and after changes. */
+    void (*on_notes)(void *arg, const struct zkha_note *notes, size_t count);
     /* Optional. One line, without a newline. */
     void (*on_log)(void *arg, enum zkha_log_level level, const char *line);
     void *arg;
@@ -173,6 +182,12 @@ ZKHA_API void zkha_peer_dead(struct zkha *ha, uint64_t epoch);  /* its process i
 /* Whether this member should answer pings: it holds the lock, ZooKeeper is connected, and
  * neither a commit nor its activation is overdue. */
 ZKHA_API bool zkha_is_responsive(const struct zkha *ha);
+
+#define ZKHA_NOTE_MAX_BYTES 4096
+
+/* Sets this member's note, which needs on_notes. Any member may, active or not. Others see it soon,
+ * and may never see one that was replaced quickly. No epoch fences a note. */
+ZKHA_API enum zkha_status zkha_publish(struct zkha *ha, struct zkha_bytes note);
 
 /* ---- The map -------------------------------------------------------------------------------- */
 

@@ -7,7 +7,7 @@ proto_groups = {
   'ipc': ['ipc'],
   'yarn': ['yarn'],
   'backup': ['backup'],
-  'rm': ['records', 'client', 'node', 'admin'],
+  'rm': ['records', 'client', 'node', 'admin', 'zkfc'],
 }
 
 proto = {}

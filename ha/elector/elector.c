@@ -331,6 +331,11 @@ const char *ha_elector_other_leader(const struct ha_elector *elector)
     return elector->session.has_view && !left_over ? view->lock.member : "";
 }
 
+bool ha_elector_is_seated(const struct ha_elector *elector)
+{
+    return seat_is_held(elector);
+}
+
 bool ha_elector_is_fit(const struct ha_elector *elector)
 {
     return campaign_is_able(elector) && elector->session.refusal == ZK_OK &&

@@ -167,6 +167,7 @@ struct ha_action ha_elector_next(struct ha_elector *elector, uint64_t now_us,
 enum zkha_role ha_elector_role(const struct ha_elector *elector);
 /* Whom a standby sees holding the lock; "" if nobody, or not known. */
 const char *ha_elector_other_leader(const struct ha_elector *elector);
+bool ha_elector_is_seated(const struct ha_elector *elector);
 bool ha_elector_is_fit(const struct ha_elector *elector);
 bool ha_elector_is_responsive(const struct ha_elector *elector, uint64_t now_us,
                               uint64_t commit_wait_ms);

@@ -18,6 +18,7 @@ enum {
     MAX_TOKENS = 10 * 1000,
     MAX_TOKEN_DAYS = 3650,
     MAX_RMS = 9,
+    MAX_SERVICES = 100, /* [zkfc.NAME] sections */
     MAX_QUEUES = 1000,
     MAX_CONFIG_BYTES = 1024 * 1024,
     MAX_CONFIG_LINE_BYTES = 128 * 1024,

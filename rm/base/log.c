@@ -161,3 +161,15 @@ void log_at(enum log_level level, const char *format, ...)
     free(line);
     free(printable);
 }
+
+void log_from_zkha(void *arg, enum zkha_log_level level, const char *line)
+{
+    static const enum log_level levels[] = {
+        [ZKHA_LOG_DEBUG] = LOG_LEVEL_DEBUG,
+        [ZKHA_LOG_INFO] = LOG_LEVEL_INFO,
+        [ZKHA_LOG_WARNING] = LOG_LEVEL_WARNING,
+        [ZKHA_LOG_ERROR] = LOG_LEVEL_ERROR,
+    };
+    (void)arg;
+    log_at(levels[level], "%s", line);
+}

@@ -6,6 +6,8 @@
 #ifndef RM_BASE_LOG_H
 #define RM_BASE_LOG_H
 
+#include <zkha.h>
+
 enum log_level {
     LOG_LEVEL_DEBUG, /* only with MINIRM_DEBUG set */
     LOG_LEVEL_INFO,
@@ -18,6 +20,9 @@ void log_start(void);
 void log_stop(void);
 
 __attribute__((format(printf, 2, 3))) void log_at(enum log_level level, const char *format, ...);
+
+/* For zkha_options.on_log. */
+void log_from_zkha(void *arg, enum zkha_log_level level, const char *line);
 
 #define log_debug(...) log_at(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...) log_at(LOG_LEVEL_INFO, __VA_ARGS__)

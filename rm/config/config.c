@@ -317,3 +317,18 @@ const struct config_queue *config_find_queue(const struct config *config, const 
 {
     return find_instance(config, find_section("queue"), name);
 }
+
+const struct config_zkfc *config_find_service(const struct config *config, const char *name,
+                                              struct error *error)
+{
+    const struct config_zkfc *service = find_instance(config, find_section("zkfc"), name);
+    if (service)
+        return service;
+    char *names = NULL;
+    for (size_t i = 0; i < config->service_count; i++)
+        text_append(&names, ", ", config->services[i].name);
+    error_set(error, "%s has no [zkfc.%.200s]; its services are: %s", config->path, name,
+              names ? names : "none");
+    free(names);
+    return NULL;
+}

@@ -25,6 +25,19 @@ enum yarn_right {
     YARN_ALLOW_ADMIN = 1 << 2,
 };
 
+/* A service that minirm-zkfc guards. */
+struct config_zkfc {
+    char *name;
+    char *health_command;
+    char *promote_command;
+    char *demote_command;
+    char *fence_command;
+    char *follow_command; /* NULL: none */
+    uint64_t health_interval_ms;
+    uint64_t command_timeout_ms;
+    struct address http;
+};
+
 struct config {
     char *path;
     char *directory;
@@ -67,6 +80,8 @@ struct config {
     } jobs;
     struct config_queue *queues; /* always has "default" */
     size_t queue_count;
+    struct config_zkfc *services;
+    size_t service_count;
 };
 
 /* Loads `path` (from --config). If that is NULL: $MINIRM_CONFIG, else the local cluster's or the
@@ -86,5 +101,9 @@ bool config_require_rms(const struct config *config, struct error *error);
 const struct config_rm *config_find_rm(const struct config *config, const char *id,
                                        struct error *error);
 const struct config_queue *config_find_queue(const struct config *config, const char *name);
+
+/* Returns NULL, and says which services there are, if none has this name. */
+const struct config_zkfc *config_find_service(const struct config *config, const char *name,
+                                              struct error *error);
 
 #endif

@@ -9,6 +9,7 @@
 
 #define IN_CONFIG(field) offsetof(struct config, field)
 #define IN_RM(field) offsetof(struct config_rm, field)
+#define IN_ZKFC(field) offsetof(struct config_zkfc, field)
 #define IN_QUEUE(field) offsetof(struct config_queue, field)
 
 static const struct setting cluster_settings[] = {
@@ -103,6 +104,26 @@ static const struct setting queue_settings[] = {
     {0},
 };
 
+static const struct setting zkfc_settings[] = {
+    {"health-command", SETTING_COMMAND, IN_ZKFC(health_command), .required = true,
+     .help = "Exits 0: active; 10: a standby fit to promote; 11: a standby not fit; else: sick."},
+    {"promote-command", SETTING_COMMAND, IN_ZKFC(promote_command), .required = true,
+     .help = "Makes this copy of the service the active one."},
+    {"demote-command", SETTING_COMMAND, IN_ZKFC(demote_command), .required = true,
+     .help = "Succeeds once this copy is surely not active."},
+    {"fence-command", SETTING_COMMAND, IN_ZKFC(fence_command), .required = true,
+     .help = "Succeeds once the copy `$ZKFC_TARGET` is surely not active."},
+    {"follow-command", SETTING_COMMAND, IN_ZKFC(follow_command),
+     .help = "Makes this copy a replica of the new active, `$ZKFC_TARGET`."},
+    {"health-interval", SETTING_DURATION, IN_ZKFC(health_interval_ms), .initial = "1s", .min = 10,
+     .max = DAY, .help = "The pause between two health checks."},
+    {"command-timeout", SETTING_DURATION, IN_ZKFC(command_timeout_ms), .initial = "30s", .min = 10,
+     .max = DAY, .help = "A command that takes longer is killed, and has failed."},
+    {"http", SETTING_ADDRESS, IN_ZKFC(http),
+     .help = "Where the sidecar serves `/isActive` and `/health`. Unset: nowhere."},
+    {0},
+};
+
 const struct section config_sections[] = {
     {"cluster", .settings = cluster_settings},
     {"zookeeper", .settings = zookeeper_settings},
@@ -115,5 +136,7 @@ const struct section config_sections[] = {
     {"jobs", .settings = jobs_settings},
     {"queue", queue_settings, "NAME", IN_CONFIG(queues), IN_CONFIG(queue_count),
      sizeof(struct config_queue), MAX_QUEUES},
+    {"zkfc", zkfc_settings, "NAME", IN_CONFIG(services), IN_CONFIG(service_count),
+     sizeof(struct config_zkfc), MAX_SERVICES},
     {0},
 };

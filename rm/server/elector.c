@@ -142,18 +142,6 @@ static void on_state(void *arg, const struct zkha_state *state)
             elector->services[i]->on_state(elector->selves[i], state);
 }
 
-static void on_log(void *arg, enum zkha_log_level level, const char *line)
-{
-    static const enum log_level levels[] = {
-        [ZKHA_LOG_DEBUG] = LOG_LEVEL_DEBUG,
-        [ZKHA_LOG_INFO] = LOG_LEVEL_INFO,
-        [ZKHA_LOG_WARNING] = LOG_LEVEL_WARNING,
-        [ZKHA_LOG_ERROR] = LOG_LEVEL_ERROR,
-    };
-    (void)arg;
-    log_at(levels[level], "%s", line);
-}
-
 /* ---- Starting and stopping ---- */
 
 static void close_port(void *arg)
@@ -230,7 +218,7 @@ static bool join_election(struct elector *elector, struct error *error)
                                    .suspect_ms = config->ha.suspect_after_ms,
                                    .challenge_ms = config->ha.challenge_timeout_ms,
                                    .on_state = on_state,
-                                   .on_log = on_log,
+                                   .on_log = log_from_zkha,
                                    .arg = elector};
     struct zkha_error problem;
     server->ha = zkha_open(server->loop, &options, &problem);

@@ -21,6 +21,20 @@ int direct_patience(const struct args *args, uint32_t *patience_ms)
     return EXIT_DONE;
 }
 
+static bool load(struct direct *direct, struct error *error)
+{
+    direct->config = config_load(args_value(direct->args, "config"), error);
+    if (!direct->config || !key_load(direct->config->cluster.key_file, &direct->key, error))
+        return false;
+    direct->cluster = key_zkha_cluster(direct->config, &direct->key);
+    const char *name = args_value(direct->args, "service");
+    const struct config_zkfc *service =
+        name ? config_find_service(direct->config, name, error) : NULL;
+    if (service)
+        direct->cluster = group_cluster(direct->config, &direct->key, service, &direct->service_id);
+    return service || !name;
+}
+
 int direct_run(const struct args *args, int (*body)(struct direct *direct))
 {
     struct direct direct = {.args = args, .json = args_has(args, "json")};
@@ -29,13 +43,7 @@ int direct_run(const struct args *args, int (*body)(struct direct *direct))
     int status = direct_patience(args, &direct.patience_ms);
     if (status != EXIT_DONE)
         return status;
-    direct.config = config_load(args_value(args, "config"), &error);
-    if (direct.config && key_load(direct.config->cluster.key_file, &direct.key, &error)) {
-        direct.cluster = key_zkha_cluster(direct.config, &direct.key);
-        status = body(&direct);
-    } else {
-        status = complain(EXIT_USAGE, "%s", error.message);
-    }
+    status = load(&direct, &error) ? body(&direct) : complain(EXIT_USAGE, "%s", error.message);
     config_free(direct.config);
     return status;
 }

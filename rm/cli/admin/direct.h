@@ -6,7 +6,7 @@
 #define RM_CLI_ADMIN_DIRECT_H
 
 #include "rm/base/args.h"
-#include "rm/config/key.h"
+#include "rm/zkfc/group.h"
 
 extern const struct arg_option direct_options[]; /* --json and --patience */
 
@@ -14,7 +14,8 @@ struct direct {
     const struct args *args;
     struct config *config;
     struct secret key;
-    struct zkha_cluster cluster;
+    struct zkha_cluster cluster; /* the RMs', or that of the --service */
+    struct group_id service_id;
     uint32_t patience_ms;
     bool json;
 };

@@ -43,6 +43,25 @@ static bool prepare_key(const char *current, const char *next, struct secret *ke
     return key_load(next, key, error);
 }
 
+/* Hands over the RMs' store and each service's. `changed` says whether any has been. */
+static enum zkha_status hand_over(const struct direct *direct, const struct secret *key,
+                                  bool *changed, struct zkha_error *error)
+{
+    const struct config *config = direct->config;
+    struct zkha_bytes secret = key_zkha_cluster(config, key).secret;
+    for (size_t i = 0; i <= config->service_count; i++) {
+        struct group_id id;
+        struct zkha_cluster cluster =
+            i == 0 ? direct->cluster
+                   : group_cluster(config, &direct->key, &config->services[i - 1], &id);
+        enum zkha_status status = zkha_change_secret(&cluster, secret, direct->patience_ms, error);
+        if (status != ZKHA_OK && status != ZKHA_NO_STORE)
+            return status;
+        *changed |= status == ZKHA_OK;
+    }
+    return *changed ? ZKHA_OK : ZKHA_NO_STORE;
+}
+
 static int replace_with(const struct direct *direct, const char *current, const char *next)
 {
     bool resuming = access(next, F_OK) == 0;
@@ -52,12 +71,12 @@ static int replace_with(const struct direct *direct, const char *current, const 
         return complain(EXIT_FAILED, "%s", error.message);
 
     struct zkha_error failure;
-    enum zkha_status status =
-        zkha_change_secret(&direct->cluster, key_zkha_cluster(direct->config, &key).secret,
-                           direct->patience_ms, &failure);
-    if (status == ZKHA_IN_USE && !resuming) {
+    bool changed = false;
+    enum zkha_status status = hand_over(direct, &key, &changed, &failure);
+    if ((status == ZKHA_IN_USE || status == ZKHA_NO_STORE) && !changed && !resuming) {
         unlink(next);
-        return complain(EXIT_FAILED, "an RM is active; stop every RM first. Tasks keep running");
+        return complain(direct_status(status, &failure), "the key is unchanged%s",
+                        status == ZKHA_IN_USE ? "; stop every RM and sidecar first" : "");
     }
     if (status != ZKHA_OK)
         return complain(direct_status(status, &failure),

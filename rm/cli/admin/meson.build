@@ -9,10 +9,12 @@ cli_sources += files(
   'direct.c',
   'dump.c',
   'key.c',
+  'report.c',
+  'service.c',
   'status.c',
   'store.c',
   'survey.c',
   'token.c',
   'transition.c',
 )
-cli_dependencies += backup_dependencies
+cli_dependencies += [backup_dependencies, zkfc_group]

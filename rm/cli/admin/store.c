@@ -10,6 +10,7 @@
 #include "rm/cli/admin/backup_file.h"
 #include "rm/cli/admin/direct.h"
 #include "rm/cli/admin/revive.h"
+#include "rm/cli/admin/service.h"
 #include "rm/cli/json.h"
 
 static const struct arg_option confirm_options[] = {
@@ -19,7 +20,7 @@ static const struct arg_option confirm_options[] = {
 
 static int create_store(const struct direct *direct, const struct edit *records)
 {
-    const char *id = direct->config->cluster.id;
+    const char *id = direct->cluster.id;
     const char *confirmed = args_value(direct->args, "confirm");
     if (confirmed && strcmp(confirmed, id) != 0)
         return complain(EXIT_USAGE, "--confirm names %s, but %s is about cluster %s", confirmed,
@@ -42,9 +43,9 @@ static int format(struct direct *direct)
 {
     int status = create_store(direct, &(struct edit){0});
     if (status == EXIT_DONE && direct->json)
-        json_print(json_pack("{ss}", "cluster", direct->config->cluster.id));
+        json_print(json_pack("{ss}", "cluster", direct->cluster.id));
     else if (status == EXIT_DONE)
-        printf("created an empty store for cluster %s\n", direct->config->cluster.id);
+        printf("created an empty store for cluster %s\n", direct->cluster.id);
     return status;
 }
 
@@ -57,7 +58,7 @@ const struct command ha_format_command = {
     .name = "format",
     .summary = "Create a new cluster's store in ZooKeeper",
     .details = "An existing store is replaced only with --confirm, and only while no RM is active.",
-    .options = {confirm_options, direct_options},
+    .options = {confirm_options, service_options, direct_options},
     .run = run_format,
 };
 

@@ -11,12 +11,6 @@ enum {
     PAUSE_MS = 20,
 };
 
-const char *rm_state_name(enum rm_state state)
-{
-    static const char *const names[] = {"unreachable", "unhealthy", "standby", "active"};
-    return names[state];
-}
-
 static void end_wait(struct survey *survey)
 {
     survey->done = true;

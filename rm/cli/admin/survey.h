@@ -3,15 +3,9 @@
 #define RM_CLI_ADMIN_SURVEY_H
 
 #include "rm/base/limits.h"
+#include "rm/cli/admin/report.h"
 #include "rm/cli/session.h"
 #include "rm/rpc/link.h"
-
-enum rm_state {
-    RM_UNREACHABLE,
-    RM_UNHEALTHY,
-    RM_STANDBY,
-    RM_ACTIVE,
-};
 
 struct surveyed {
     struct survey *survey;
@@ -52,7 +46,5 @@ struct surveyed *survey_find(struct survey *survey, const char *id);
 
 /* An RM that turned the caller's key or token down, if none accepted it; else NULL. */
 const struct surveyed *survey_rejection(const struct survey *survey);
-
-const char *rm_state_name(enum rm_state state);
 
 #endif

@@ -1,19 +1,12 @@
 /* minirm ha failover, transition-to-active and transition-to-standby. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "rm/cli/admin/admin.h"
+#include "rm/cli/admin/service.h"
 #include "rm/cli/admin/survey.h"
-#include "rm/cli/json.h"
 
-static int report_role(const struct surveyed *rm)
+static int succeed(const struct surveyed *rm)
 {
-    const char *role = rm->state == RM_ACTIVE ? "active" : "standby";
-    if (rm->survey->session->json)
-        json_print(json_pack("{ss ss sI}", "id", rm->rm->id, "state", role, "epoch",
-                             (json_int_t)rm->epoch));
-    else
-        printf("%s is %s (epoch %" PRIu64 ")\n", rm->rm->id, role, rm->epoch);
+    report_role(rm->rm->id, rm->state == RM_ACTIVE ? RM_ACTIVE : RM_STANDBY, rm->epoch,
+                rm->survey->session->json);
     return EXIT_DONE;
 }
 
@@ -72,13 +65,13 @@ static int make_active(struct survey *survey, struct surveyed *chosen)
     if (!rm)
         return complain(EXIT_FAILED, "there is no other RM; add an [rm.NAME] section and start it");
     if (rm->state == RM_ACTIVE)
-        return report_role(rm);
+        return succeed(rm);
     if (rm->state != RM_STANDBY || !request_transition(rm, &rpc_to_active))
         return refuse(rm, "active");
     if (rm->state != RM_ACTIVE)
         return complain(EXIT_FAILED, "%s won, but could not keep the lead; see its log",
                         rm->rm->id);
-    return report_role(rm);
+    return succeed(rm);
 }
 
 static int make_standby(struct survey *survey, struct surveyed *rm)
@@ -91,7 +84,7 @@ static int make_standby(struct survey *survey, struct surveyed *rm)
     }
     if (rm->state == RM_UNREACHABLE || !request_transition(rm, &rpc_to_standby))
         return refuse(rm, "a standby");
-    return report_role(rm);
+    return succeed(rm);
 }
 
 static int transition(struct session *session, int (*change)(struct survey *, struct surveyed *))
@@ -126,7 +119,13 @@ static int run_to_standby(const struct args *args)
 
 static int run_failover(const struct args *args)
 {
-    return args_operand_count(args) ? run_to_active(args) : session_run(args, to_active);
+    if (args_operand_count(args) > 0 && !one_operand(args, "successor"))
+        return EXIT_USAGE;
+    if (args_has(args, "service"))
+        return service_failover(args);
+    if (args_has(args, "fenced") || args_has(args, "force"))
+        return complain(EXIT_USAGE, "--fenced and --force go with --service; RMs need neither");
+    return session_run(args, to_active);
 }
 
 const struct command ha_failover_command = {
@@ -134,7 +133,7 @@ const struct command ha_failover_command = {
     .operands = "[RM]",
     .summary = "Hand the lead to RM, or to the best standby",
     .details = "It returns when the successor serves. No client's call fails, and no task notices.",
-    .options = {session_options},
+    .options = {service_failover_options, session_options},
     .run = run_failover,
 };
 
