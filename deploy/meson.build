@@ -5,7 +5,7 @@ manual = [find_program('python3'), files('manual.py')]
 foreach name, program : executables
   section = name == 'minirm' ? '1' : '8'
   custom_target(output: f'@name@.@section@', capture: true,
-    command: [manual, 'page', program, section],
+    command: [manual, 'page', program, files(f'man/@name@.md')],
     install: true, install_dir: get_option('mandir') / f'man@section@')
   custom_target(output: name, capture: true,
     command: [manual, 'completion', program],

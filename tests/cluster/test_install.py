@@ -1,6 +1,7 @@
 """What `meson install` puts in place, used from there."""
 
 import os
+import re
 import socket
 from pathlib import Path
 
@@ -33,7 +34,8 @@ def test_installed_programs_run_a_job_away_from_the_checkout(prefix, sandbox):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_manual_page_has_every_option_and_command_of_help(prefix, sandbox, program):
     section = PROGRAMS[program]
-    page = (prefix / f"share/man/man{section}/{program}.{section}").read_text().replace("\\-", "-")
+    source = (prefix / f"share/man/man{section}/{program}.{section}").read_text()
+    page = re.sub(r"\\f[BIR]|\\", "", source)
     text = sandbox.execute(prefix / "bin" / program, "--help").stdout
     terms = [line.split()[0] for line in text.splitlines() if line[:2] == "  " and line[2] != " "]
     assert "--config" in terms
