@@ -1,5 +1,8 @@
 /* minirmd: the ResourceManager. */
+#include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "rm/base/alloc.h"
 #include "rm/base/args.h"
@@ -68,7 +71,21 @@ static const struct command minirmd = {
     .run = run,
 };
 
+/* A standby learns of a crash when the active's sockets close, and the kernel closes them only
+ * after it has freed the process's memory: 90 ms a gigabyte in small pages, 3 ms in huge ones.
+ * glibc reads this setting only as a program starts. An operator's own tunables prevail. */
+static void restart_on_huge_pages(char **argv)
+{
+    char path[PATH_MAX];
+    size_t size = sizeof path;
+    if (getenv("GLIBC_TUNABLES") || uv_exepath(path, &size) != 0)
+        return;
+    setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 1);
+    execv(path, argv);
+}
+
 int main(int argc, char **argv)
 {
+    restart_on_huge_pages(argv);
     return args_main(&minirmd, argc, argv);
 }
