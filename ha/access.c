@@ -30,7 +30,9 @@ struct access {
     struct zk_grant claimed[MAX_GRANTS + 2];
 };
 
-static const struct zk_grant common_grant = {ZK_READ | ZK_CREATE | ZK_DELETE, "world", "anyone"};
+/* As YARN leaves it. A ResourceManager that finds another ACL, and may not set it, will not start.
+ * ACLs are not inherited, so this gives nobody a way into a cluster. */
+static const struct zk_grant common_grant = {ZK_ALL, "world", "anyone"};
 
 bool ha_name_check(const char *what, const char *name, struct zkha_error *error)
 {
