@@ -210,7 +210,8 @@ static bool check_required(const struct ini_file *file, const struct section *se
 /* An RM's address is its identity, and a refused connection to it is taken for its death. */
 static bool check_rm_addresses(const struct config *config, struct error *error)
 {
-    for (const struct config_rm *rm = config->rms; rm < config->rms + config->rm_count; rm++) {
+    for (size_t i = 0; i < config->rm_count; i++) {
+        const struct config_rm *rm = &config->rms[i];
         if (strcmp(rm->address.host, "0.0.0.0") == 0 || strcmp(rm->address.host, "::") == 0)
             return error_set(error,
                              "%s: rm.%s.address is %s, which others cannot connect to; give the "
@@ -233,7 +234,8 @@ static bool fill(struct config *config, const struct ini_file *file, struct erro
     }
     add_instance(config, find_section("queue"), "default");
 
-    for (const struct ini_line *line = file->lines; line < file->lines + file->count; line++) {
+    for (size_t i = 0; i < file->count; i++) {
+        const struct ini_line *line = &file->lines[i];
         if (line->section && !apply_line(config, file, line, error))
             return ini_file_blame(file, line, error);
     }
