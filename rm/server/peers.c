@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 
 #include "rm/base/alloc.h"
@@ -51,7 +52,7 @@ static uint64_t deadline_ms(const struct server *server)
 static struct peer *find_peer(struct peers *peers, const char *id)
 {
     for (size_t i = 0; i < peers->count; i++)
-        if (strcmp(peers->peers[i].rm->id, id) == 0)
+        if (strcasecmp(peers->peers[i].rm->id, id) == 0)
             return &peers->peers[i];
     return NULL;
 }
@@ -60,14 +61,14 @@ static struct peer *find_peer(struct peers *peers, const char *id)
 static uint64_t term_of(const struct peer *peer)
 {
     const struct zkha_state *state = zkha_state(peer->server->ha);
-    return strcmp(state->leader, peer->rm->id) == 0 ? state->epoch : 0;
+    return strcasecmp(state->leader, peer->rm->id) == 0 ? state->epoch : 0;
 }
 
 /* ---- Asking --------------------------------------------------------------------------------- */
 
 static bool answers_as_itself(struct peer *peer, const Rm__PingReply *reply)
 {
-    bool itself = strcmp(reply->rm_id, peer->rm->id) == 0;
+    bool itself = strcasecmp(reply->rm_id, peer->rm->id) == 0;
     if (!itself && !peer->complained)
         log_error("%s should be %s, but the RM there calls itself %s; give every RM the same "
                   "configuration and its own --id",

@@ -1,7 +1,7 @@
 #include "rm/cli/admin/survey.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
 #include "rm/base/alloc.h"
 
@@ -32,7 +32,7 @@ static void wait_at_most(struct survey *survey, uint64_t limit_ms)
 
 static void note_status(struct surveyed *rm, const Rm__RmStatus *status)
 {
-    if (strcmp(status->rm_id, rm->rm->id) != 0) {
+    if (strcasecmp(status->rm_id, rm->rm->id) != 0) {
         error_set(&rm->problem, "the RM at %s calls itself %s; check its --id and configuration",
                   rm->rm->address.text, status->rm_id);
         return;
