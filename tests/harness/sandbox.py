@@ -28,6 +28,9 @@ _TAIL_LINES = 60
 # The kernel kills a daemon when the thread that started it ends. This one ends with the run.
 _spawner = ThreadPoolExecutor(max_workers=1)
 
+# A script's background jobs ignore SIGINT, and so would all that they start. Tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def is_sanitized() -> bool:
     return "-fsanitize=" in (BUILD / "compile_commands.json").read_text()
@@ -80,9 +83,8 @@ class Daemon:
 
     def stop(self) -> None:
         """SIGTERM, and a clean exit."""
+        self.thaw()  # any later, SIGCONT could hang the leak check, which stops the threads
         self.signal(signal.SIGTERM)
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self.pid, signal.SIGCONT)
         status = self.wait()
         assert status == 0, f"{self.name} answered SIGTERM with status {status}"
 

@@ -198,8 +198,8 @@ static bool signal_all(struct process *processes, size_t count, int signal, int 
                        struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!process_signal(processes[i], signal, error) ||
-            !process_signal(processes[i], SIGCONT, error))
+        if (!process_signal(processes[i], SIGCONT, error) ||
+            !process_signal(processes[i], signal, error))
             return false;
     }
     int64_t deadline_ms = (int64_t)(uv_hrtime() / 1000000) + wait_ms;
