@@ -83,7 +83,7 @@ static int serve_as(const char *name, const char *work_dir, const struct config 
     struct error error;
     struct secret key;
     struct user user;
-    if (!key_load(config->cluster.key_file, &key, &error) ||
+    if (!config_require_rms(config, &error) || !key_load(config->cluster.key_file, &key, &error) ||
         !user_for_tasks(config->node.run_as, &user, &error))
         return complain(EXIT_USAGE, "%s", error.message);
     struct agent_options options = {
