@@ -9,6 +9,7 @@
 
 enum {
     ACCEPTS_PER_TURN = 32,
+    ROUND_TRIP_MS = 100, /* that a stranger has for its handshake, however many others wait */
     SWEEP_INTERVAL_MS = 250,
     WARNING_INTERVAL_MS = 1000,
 };
@@ -26,12 +27,20 @@ static void on_sweep(uv_timer_t *sweeper)
         uv_timer_stop(sweeper);
 }
 
-/* A herd of agents then waits in the kernel's queue, rather than push each other out half-served.
- * The lane's queue keeps the loop turning, so the listener is asked again. */
+/* Newcomers then wait in the kernel's queue. Were a herd of agents to push each other out
+ * half-served, none might ever get in. */
 static bool handshakes_are_behind(const struct rpc_server *server)
 {
-    return tier_is_full(server, TIER_STRANGER) &&
-           !TAILQ_EMPTY(&server->lanes[LANE_STRANGER].waiting);
+    if (!tier_is_full(server, TIER_STRANGER))
+        return false;
+    const struct connection *oldest = TAILQ_FIRST(&server->tiers[TIER_STRANGER].connections);
+    return oldest->waiting_in || uv_now(server->turn.loop) - oldest->since_ms < ROUND_TRIP_MS;
+}
+
+static void pause_listener(struct rpc_server *server, uint64_t pause_ms)
+{
+    uv_poll_stop(&server->listener);
+    uv_timer_start(&server->sweeper, on_sweep, pause_ms, SWEEP_INTERVAL_MS);
 }
 
 static void on_listener(uv_poll_t *listener, int status, int events)
@@ -41,7 +50,11 @@ static void on_listener(uv_poll_t *listener, int status, int events)
     if (!uv_is_active((uv_handle_t *)&server->sweeper))
         uv_timer_start(&server->sweeper, on_sweep, SWEEP_INTERVAL_MS, SWEEP_INTERVAL_MS);
 
-    for (int i = 0; i < ACCEPTS_PER_TURN && !handshakes_are_behind(server); i++) {
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        if (handshakes_are_behind(server)) {
+            pause_listener(server, 1);
+            return;
+        }
         union endpoint peer;
         int fd =
             accept4(server->fd, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -52,7 +65,7 @@ static void on_listener(uv_poll_t *listener, int status, int events)
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             log_warning("cannot accept a connection on %s: %s", server->options->address->text,
                         strerror(errno));
-            uv_poll_stop(listener); /* until the next sweep */
+            pause_listener(server, SWEEP_INTERVAL_MS);
             return;
         }
     }
