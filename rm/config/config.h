@@ -77,6 +77,7 @@ struct config {
     struct {
         uint32_t keep_finished;
         uint32_t max_queued;
+        uint64_t max_bytes;
     } jobs;
     struct config_queue *queues; /* always has "default" */
     size_t queue_count;

@@ -93,8 +93,11 @@ static const struct setting node_settings[] = {
 static const struct setting jobs_settings[] = {
     {"keep-finished", SETTING_COUNT, IN_CONFIG(jobs.keep_finished), .initial = "100000", .min = 1,
      .max = 100000000, .help = "How many finished jobs are kept. The oldest go first."},
-    {"max-queued", SETTING_COUNT, IN_CONFIG(jobs.max_queued), .initial = "5000000", .min = 1,
+    {"max-queued", SETTING_COUNT, IN_CONFIG(jobs.max_queued), .initial = "2000000", .min = 1,
      .max = 100000000, .help = "How many unfinished jobs there may be. More are refused."},
+    {"max-size", SETTING_SIZE, IN_CONFIG(jobs.max_bytes), .initial = "256M",
+     .help = "How much the unfinished jobs' commands and environments may take. More are refused. "
+             "Finished jobs may take as much again."},
     {0},
 };
 

@@ -8,6 +8,10 @@
 #include "rm/model/filing.h"
 #include "rm/model/spec.h"
 
+enum {
+    AFTER_RECORD_BYTES = 32
+};
+
 static void charge_running(struct model *model, struct job *job, int sign)
 {
     struct task *task;
@@ -42,6 +46,9 @@ static void learn_spec(struct model *model, struct job *job, const Rm__Job *reco
     job->queue = queue_obtain(model, spec->queue);
     job->needs = (struct resources){spec->vcores, spec->memory_bytes};
     job->priority = spec->priority;
+    job->retries = MIN(spec->retries, MAX_JOB_RETRIES);
+    job->command_hash = spec_command_hash(spec);
+    job->stored_bytes = rm__job__get_packed_size(record) + spec->n_after * AFTER_RECORD_BYTES;
     job->index_limit = spec->tasks;
     job->task_count = spec_task_count(spec);
     if (spec->only.len > 0)

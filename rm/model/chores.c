@@ -121,8 +121,9 @@ bool chores_do(struct model *model, uint64_t now_ms)
 /* The newest stays whatever its size, so that its results can be read. */
 static bool keeps_too_much(const struct model *model)
 {
-    return model->settled_jobs > model->keep_finished ||
-           (model->settled_tasks > MAX_KEPT_TASKS && model->settled_jobs > 1);
+    bool too_large =
+        model->settled_tasks > MAX_KEPT_TASKS || model->settled_bytes > model->max_bytes;
+    return model->settled_jobs > model->keep_finished || (too_large && model->settled_jobs > 1);
 }
 
 bool chores_drop_old_jobs(struct model *model)

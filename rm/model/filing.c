@@ -92,6 +92,8 @@ static void count_job(struct model *model, const struct job *job, int sign)
         model->task_counts[state] += sign * tasks[state];
     model->job_counts[job_state(job)] += sign;
     job->queue->jobs[job_state(job)] += sign;
+    *(job->is_settled ? &model->settled_bytes : &model->open_bytes) +=
+        sign * (int64_t)job->stored_bytes;
     if (job->is_settled) {
         model->settled_jobs += sign;
         model->settled_tasks += sign * (int64_t)job_record_count(job);

@@ -6,28 +6,16 @@
 #include <string.h>
 
 #include "rm/base/alloc.h"
+#include "rm/base/units.h"
 #include "rm/model/spec.h"
 #include "rm/model/tasks.h"
 
 static const struct record_key counters_key = {.kind = RECORD_COUNTERS};
 
-static bool same_command(const Rm__JobSpec *a, const Rm__JobSpec *b)
+static enum submit_outcome resubmit(const struct job *job, const Rm__JobSpec *spec,
+                                    struct error *error)
 {
-    if (a->n_command != b->n_command)
-        return false;
-    for (size_t i = 0; i < a->n_command; i++)
-        if (strcmp(a->command[i], b->command[i]) != 0)
-            return false;
-    return true;
-}
-
-static enum submit_outcome resubmit(struct model *model, const struct job *job,
-                                    const Rm__JobSpec *spec, struct error *error)
-{
-    Rm__Job *stored = model_read(model, (struct record_key){RECORD_JOB, .id = job->id});
-    bool same = same_command(stored->spec, spec);
-    record_free(stored);
-    if (same)
+    if (job->command_hash == spec_command_hash(spec))
         return SUBMIT_ACCEPTED;
     error_set(error,
               "key '%s' belongs to job %" PRIu64 ", which has another command; use a new key",
@@ -65,6 +53,11 @@ static bool check_new(struct model *model, const struct submission *submission, 
 
 static bool check_room(const struct model *model, struct error *error)
 {
+    if (model->open_bytes >= model->max_bytes)
+        return error_set(error,
+                         "the limit of %s for unfinished jobs is reached; wait for some to finish, "
+                         "or raise jobs.max-size and ZooKeeper's heap",
+                         format_size(model->max_bytes).text);
     if (model->job_counts[RM__STATE__PENDING] + model->job_counts[RM__STATE__RUNNING] <
         model->max_queued)
         return true;
@@ -104,7 +97,7 @@ enum submit_outcome jobs_submit(struct model *model, const struct submission *su
         return SUBMIT_INVALID;
     *job = model_job_by_key(model, submission->by_token ? submission->user : NULL, submission->key);
     if (*job)
-        return resubmit(model, *job, submission->spec, error);
+        return resubmit(*job, submission->spec, error);
     if (submission->resent_above_id &&
         model->counters.highest_dropped_id > *submission->resent_above_id) {
         error_set(error, "outcome unknown: the job may have been accepted, have finished, and been "

@@ -14,6 +14,7 @@ struct model *model_new(const struct config *config, struct model_hooks hooks)
     *model = (struct model){.hooks = hooks,
                             .keep_finished = config->jobs.keep_finished,
                             .max_queued = config->jobs.max_queued,
+                            .max_bytes = config->jobs.max_bytes,
                             .counters = RM__COUNTERS__INIT};
     TAILQ_INIT(&model->chores);
     TAILQ_INIT(&model->parked);

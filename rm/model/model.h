@@ -65,10 +65,13 @@ struct job {
     const char *user;
     struct resources needs; /* for each task */
     uint64_t submitted_ms;
+    uint64_t command_hash;
     ProtobufCBinaryData only;
     uint32_t index_limit;
     uint32_t task_count;
     int32_t priority;
+    uint32_t stored_bytes; /* with its After records */
+    uint8_t retries;
     bool by_token;
 
     /* From its JobEnd record. */
@@ -165,6 +168,7 @@ struct model {
     struct model_hooks hooks;
     uint32_t keep_finished;
     uint32_t max_queued;
+    uint64_t max_bytes; /* for open jobs, and as much for settled ones */
 
     Rm__Counters counters;
     RB_HEAD(job_tree, job) jobs;
@@ -174,6 +178,7 @@ struct model {
     uint64_t task_counts[STATE_COUNT];
     uint64_t settled_jobs;
     uint64_t settled_tasks; /* with a record */
+    uint64_t open_bytes, settled_bytes;
     struct job_list chores;
     struct job_list parked, unparking;
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "rm/base/limits.h"
 #include "rm/base/text.h"
@@ -11,9 +12,24 @@ uint32_t spec_task_count(const Rm__JobSpec *spec)
     if (spec->only.len == 0)
         return spec->tasks;
     uint32_t count = 0;
-    for (uint32_t index = 0; index < spec->tasks; index++)
-        count += spec_selects(spec->only, index);
+    for (uint32_t byte = 0; byte < spec->only.len && byte * 8 < spec->tasks; byte++) {
+        unsigned in_range = (1U << MIN(spec->tasks - byte * 8, 8)) - 1;
+        count += __builtin_popcount(spec->only.data[byte] & in_range);
+    }
     return count;
+}
+
+/* FNV-1a, over each word with its terminator. */
+uint64_t spec_command_hash(const Rm__JobSpec *spec)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < spec->n_command; i++) {
+        const char *byte = spec->command[i];
+        do
+            hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
+        while (*byte++);
+    }
+    return hash;
 }
 
 static bool check_range(const char *what, uint64_t value, uint64_t min, uint64_t max,

@@ -18,4 +18,7 @@ static inline bool spec_selects(ProtobufCBinaryData only, uint32_t index)
 /* How many tasks the job runs: fewer than `tasks` for a rerun. */
 uint32_t spec_task_count(const Rm__JobSpec *spec);
 
+/* Tells a key that was used again by mistake from a job that was sent again. */
+uint64_t spec_command_hash(const Rm__JobSpec *spec);
+
 #endif

@@ -103,14 +103,9 @@ static void draft_retry(struct draft *draft)
     draft_requeue(draft, draft->stored->placement->attempt);
 }
 
-static bool may_retry(struct model *model, const struct job *job, size_t retries_used)
+static bool may_retry(const struct job *job, size_t retries_used)
 {
-    if (job->ended || retries_used >= MAX_JOB_RETRIES)
-        return false;
-    Rm__Job *stored = model_read(model, (struct record_key){RECORD_JOB, .id = job->id});
-    bool may = stored && retries_used < stored->spec->retries;
-    record_free(stored);
-    return may;
+    return job->queue && !job->ended && retries_used < job->retries;
 }
 
 static Rm__State state_after(const struct job *job, const Rm__Result *result)
@@ -138,7 +133,7 @@ void tasks_finish(struct model *model, struct task *task, const Rm__Result *resu
     Rm__State state = state_after(job, result);
     if (state == RM__STATE__PENDING) {
         draft_requeue(&draft, task->attempt - 1);
-    } else if (state != RM__STATE__SUCCEEDED && may_retry(model, job, draft.stored->n_earlier)) {
+    } else if (state != RM__STATE__SUCCEEDED && may_retry(job, draft.stored->n_earlier)) {
         draft_retry(&draft);
     } else {
         draft.record.state = state;

@@ -11,12 +11,13 @@
 #include "rm/rpc/methods.h"
 
 enum {
-    LONGEST_POLL_MS = 10 * 1000
+    LONGEST_POLL_MS = 10 * 1000,
+    ORDERS_SLICE_NS = 5 * 1000 * 1000, /* a large job may be on its way to thousands of nodes */
 };
 
 struct agents {
     struct server *server;
-    LIST_HEAD(, agent) with_orders;
+    TAILQ_HEAD(, agent) with_orders;
     uint64_t last_session;
 };
 
@@ -52,9 +53,9 @@ static void answer_poll(struct agent *agent)
 static void set_news(struct agent *agent, bool has_news)
 {
     if (has_news && !agent->has_news)
-        LIST_INSERT_HEAD(&agent->agents->with_orders, agent, with_orders);
+        TAILQ_INSERT_TAIL(&agent->agents->with_orders, agent, with_orders);
     if (!has_news && agent->has_news)
-        LIST_REMOVE(agent, with_orders);
+        TAILQ_REMOVE(&agent->agents->with_orders, agent, with_orders);
     agent->has_news = has_news;
     if (has_news)
         server_wake(agent->agents->server);
@@ -64,7 +65,10 @@ static bool send_orders(void *self)
 {
     struct agents *agents = self;
     bool withdrew = false;
-    for (struct agent *agent; (agent = LIST_FIRST(&agents->with_orders));) {
+    uint64_t until_ns = uv_hrtime() + ORDERS_SLICE_NS;
+    for (struct agent *agent; (agent = TAILQ_FIRST(&agents->with_orders));) {
+        if (uv_hrtime() >= until_ns)
+            return true;
         uint32_t task_count = agent->node->task_count;
         set_news(agent, false);
         if (agent->poll)
@@ -306,6 +310,7 @@ static void *open_agents(struct server *server, struct error *error)
     (void)error;
     struct agents *agents = xcalloc(1, sizeof *agents);
     agents->server = server;
+    TAILQ_INIT(&agents->with_orders);
     return agents;
 }
 

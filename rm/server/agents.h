@@ -13,7 +13,7 @@ struct agent {
     uint64_t session;
 
     struct orders orders;
-    LIST_ENTRY(agent) with_orders;
+    TAILQ_ENTRY(agent) with_orders;
     bool has_news; /* it is in that list */
 
     struct rpc_call *poll;

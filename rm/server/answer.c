@@ -80,10 +80,13 @@ static bool is_serving(const struct server *server)
     return server->active && zkha_state(server->ha)->role == ZKHA_ACTIVE;
 }
 
+/* Callers without the key stop at half, so that they cannot shut its holders out. */
 static bool admit_within_bounds(struct server *server, struct rpc_call *call)
 {
-    if (server->untold_bytes + server->holds.bytes < MAX_HELD_BYTES &&
-        zkha_map_stats(server->map).queued_bytes < MAX_QUEUED_BYTES)
+    const char *token_id = rpc_call_token_id(call);
+    size_t divisor = token_id && !*token_id ? 1 : 2;
+    if (server->untold_bytes + server->holds.bytes < MAX_HELD_BYTES / divisor &&
+        zkha_map_stats(server->map).queued_bytes < MAX_QUEUED_BYTES / divisor)
         return true;
     rpc_fail(call, RPC_BUSY, "%s is at its limit of calls that wait for ZooKeeper or for a job",
              server->self->id);
@@ -168,8 +171,8 @@ struct job *server_find_job(struct server *server, struct rpc_call *call, uint64
     if (!job && id > 0 && id <= server->model->counters.highest_dropped_id)
         server_refuse(server, call, RPC_NOT_FOUND,
                       "there is no job %" PRIu64 " any more: only the last %" PRIu32
-                      " finished jobs are kept (jobs.keep-finished)",
-                      id, server->model->keep_finished);
+                      " finished jobs are kept (jobs.keep-finished), up to %s (jobs.max-size)",
+                      id, server->model->keep_finished, format_size(server->model->max_bytes).text);
     else if (!job)
         server_refuse(server, call, RPC_NOT_FOUND, "there is no job %" PRIu64 "; see `minirm list`",
                       id);

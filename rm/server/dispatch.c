@@ -12,8 +12,7 @@ static bool advance(void *arg)
     bool more = chores_do(model, now_ms);
     more |= schedule(model, now_ms);
     /* Whoever waits for a job hears of its end before it can be dropped. */
-    holds_resume_due(&server->holds);
-    more |= chores_drop_old_jobs(model);
+    more |= holds_resume_due(&server->holds) || chores_drop_old_jobs(model);
     return more || !TAILQ_EMPTY(&model->chores);
 }
 

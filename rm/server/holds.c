@@ -4,6 +4,10 @@
 
 #include "rm/base/alloc.h"
 
+enum {
+    SLICE_NS = 5 * 1000 * 1000
+};
+
 static int order(uint64_t a, uint64_t b, const struct hold *first, const struct hold *second)
 {
     if (a == b) {
@@ -33,7 +37,9 @@ static void arm(struct holds *holds)
 {
     struct hold *first = RB_MIN(hold_deadlines, &holds->by_deadline);
     uint64_t now = uv_now(holds->timer.loop);
-    if (first)
+    if (!TAILQ_EMPTY(&holds->due))
+        uv_timer_start(&holds->timer, on_timer, 1, 0);
+    else if (first)
         uv_timer_start(&holds->timer, on_timer, MAX(first->deadline_ms, now + 1) - now, 0);
 }
 
@@ -41,16 +47,19 @@ static void make_due(struct holds *holds, struct hold *hold)
 {
     RB_REMOVE(hold_topics, &holds->by_topic, hold);
     RB_REMOVE(hold_deadlines, &holds->by_deadline, hold);
-    TAILQ_INSERT_TAIL(&holds->due, hold, link);
+    /* Agents' polls and news of the election cost little, and do not wait behind jobs' watchers. */
+    if (hold->topic == TOPIC_NONE || hold->topic == TOPIC_ELECTION)
+        TAILQ_INSERT_HEAD(&holds->due, hold, link);
+    else
+        TAILQ_INSERT_TAIL(&holds->due, hold, link);
     hold->state = HOLD_DUE;
 }
 
-static void resume_due(struct holds *holds, bool last)
+static void resume_first(struct holds *holds, bool last)
 {
-    for (struct hold *hold; (hold = TAILQ_FIRST(&holds->due));) {
-        hold_stop(holds, hold);
-        hold->resume(hold, last);
-    }
+    struct hold *hold = TAILQ_FIRST(&holds->due);
+    hold_stop(holds, hold);
+    hold->resume(hold, last);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -60,7 +69,7 @@ static void on_timer(uv_timer_t *timer)
     while ((hold = RB_MIN(hold_deadlines, &holds->by_deadline)) &&
            holds_passed(holds, hold->deadline_ms))
         make_due(holds, hold);
-    resume_due(holds, false);
+    holds_resume_due(holds);
     arm(holds);
 }
 
@@ -117,14 +126,23 @@ void holds_wake(struct holds *holds, uint64_t topic)
         make_due(holds, hold);
 }
 
-void holds_resume_due(struct holds *holds)
+bool holds_resume_due(struct holds *holds)
 {
-    resume_due(holds, false);
+    uint64_t until_ns = uv_hrtime() + SLICE_NS;
+    while (!TAILQ_EMPTY(&holds->due)) {
+        if (uv_hrtime() >= until_ns) {
+            arm(holds);
+            return true;
+        }
+        resume_first(holds, false);
+    }
+    return false;
 }
 
 void holds_end(struct holds *holds)
 {
     while (!RB_EMPTY(&holds->by_deadline))
         make_due(holds, RB_ROOT(&holds->by_deadline));
-    resume_due(holds, true);
+    while (!TAILQ_EMPTY(&holds->due))
+        resume_first(holds, true);
 }

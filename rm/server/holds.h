@@ -55,7 +55,8 @@ void hold_stop(struct holds *holds, struct hold *hold);
 
 /* Marks the topic's holds as due. It calls nothing, so it is safe inside a change. */
 void holds_wake(struct holds *holds, uint64_t topic);
-void holds_resume_due(struct holds *holds);
+/* For a few milliseconds at most. Returns true if it left some for a later turn of the loop. */
+bool holds_resume_due(struct holds *holds);
 /* Resumes every hold for the last time. */
 void holds_end(struct holds *holds);
 

@@ -62,13 +62,23 @@ static enum submit_outcome submit_each(struct server *server, const Rm__SubmitRe
     return SUBMIT_ACCEPTED;
 }
 
+static size_t count_awaited(const Rm__SubmitRequest *request)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < request->n_jobs; i++)
+        count += request->jobs[i]->spec ? request->jobs[i]->spec->n_after : 0;
+    return count;
+}
+
 static void on_submit(void *arg, struct rpc_call *call, const void *message)
 {
     struct server *server = arg;
     const Rm__SubmitRequest *request = message;
     struct submission submission;
-    if (request->n_jobs > MAX_BATCH_JOBS) {
-        server_refuse(server, call, RPC_INVALID, "the limit is %d jobs a call", MAX_BATCH_JOBS);
+    if (request->n_jobs > MAX_BATCH_JOBS || count_awaited(request) > MAX_CALL_IDS) {
+        server_refuse(server, call, RPC_INVALID,
+                      "the limit is %d jobs a call, which together may wait for %d", MAX_BATCH_JOBS,
+                      MAX_CALL_IDS);
         return;
     }
     if (!identify(server, call, request->user, request->floor, &submission))

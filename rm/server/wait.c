@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "rm/base/alloc.h"
 #include "rm/model/describe.h"
@@ -58,7 +59,8 @@ static void tally_all(const struct wait *wait, struct tally *tally)
     struct model *model = wait->server->model;
     memcpy(tally->jobs, model->job_counts, sizeof tally->jobs);
     memcpy(tally->tasks, model->task_counts, sizeof tally->tasks);
-    uint64_t unsuccessful = tally->jobs[RM__STATE__FAILED] + tally->jobs[RM__STATE__KILLED];
+    uint64_t unsuccessful =
+        MIN(tally->jobs[RM__STATE__FAILED] + tally->jobs[RM__STATE__KILLED], MAX_UNSUCCESSFUL);
     struct job *job = RB_MAX(age_tree, &model->settled);
     for (int i = 0; job && i < MAX_SCAN && tally->unsuccessful_count < unsuccessful; i++) {
         note_if_unsuccessful(tally, job);
@@ -132,12 +134,15 @@ static void resume(struct hold *hold, bool last)
 {
     struct wait *wait = CONTAINER_OF(hold, struct wait, hold);
     struct holds *holds = &wait->server->holds;
-    const struct job *job = first_unsettled(wait);
-    if (job && !last && !holds_passed(holds, hold->deadline_ms)) {
+    const struct job *job = last ? NULL : first_unsettled(wait);
+    if (job && !holds_passed(holds, hold->deadline_ms)) {
         hold_start(holds, hold, job->id, hold->deadline_ms);
         return;
     }
-    answer(wait, job == NULL);
+    if (last)
+        server_redirect(wait->server, wait->call);
+    else
+        answer(wait, job == NULL);
     free(wait);
 }
 

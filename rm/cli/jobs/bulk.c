@@ -24,7 +24,7 @@ struct batch {
     size_t lines[MAX_BATCH_JOBS];
     Rm__Submission submissions[MAX_BATCH_JOBS];
     Rm__Submission *pointers[MAX_BATCH_JOBS];
-    size_t count, bytes;
+    size_t count, bytes, awaited;
 };
 
 struct bulk {
@@ -43,7 +43,13 @@ static void clear_batch(struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
         draft_free(&batch->jobs[i]);
-    batch->count = batch->bytes = 0;
+    batch->count = batch->bytes = batch->awaited = 0;
+}
+
+static bool has_room_for_any_job(const struct batch *batch)
+{
+    return batch->count < MAX_BATCH_JOBS && batch->bytes < FULL_BATCH_BYTES &&
+           batch->awaited + MAX_JOB_AFTER <= MAX_CALL_IDS;
 }
 
 /* Returns what ended the batch: JOBFILE_JOB if it is full. */
@@ -51,7 +57,7 @@ static enum jobfile_item fill_batch(struct bulk *bulk, struct error *error)
 {
     struct batch *batch = bulk->next;
 
-    while (batch->count < MAX_BATCH_JOBS && batch->bytes < FULL_BATCH_BYTES) {
+    while (has_room_for_any_job(batch)) {
         struct draft *job = &batch->jobs[batch->count];
         enum jobfile_item item = jobfile_next(&bulk->file, job, error);
         if (item != JOBFILE_JOB)
@@ -65,6 +71,7 @@ static enum jobfile_item fill_batch(struct bulk *bulk, struct error *error)
         submission->spec = &job->spec;
         submission->key = job->key;
         batch->bytes += rm__submission__get_packed_size(submission);
+        batch->awaited += job->spec.n_after;
         batch->pointers[batch->count] = submission;
         batch->lines[batch->count++] = bulk->file.line;
     }

@@ -5,6 +5,7 @@
 
 #include "rm/base/alloc.h"
 #include "rm/base/text.h"
+#include "rm/model/spec.h"
 
 enum {
     MAX_FAULTS_SHOWN = 10
@@ -14,7 +15,7 @@ enum {
 struct keyed_line {
     UT_hash_handle hh;
     size_t line;
-    unsigned command_hash; /* a collision only leaves the refusal to the RM */
+    uint64_t command_hash;
     char key[];
 };
 
@@ -27,18 +28,6 @@ struct precheck {
     int status; /* of asking the RM */
 };
 
-static unsigned hash_command(const Rm__JobSpec *spec)
-{
-    unsigned all = 0;
-
-    for (size_t i = 0; i < spec->n_command; i++) {
-        unsigned word;
-        HASH_VALUE(spec->command[i], strlen(spec->command[i]), word);
-        all = 31 * all + word;
-    }
-    return all;
-}
-
 static bool check_key(struct precheck *check, const struct draft *job, struct error *error)
 {
     size_t length = strlen(job->key);
@@ -46,12 +35,12 @@ static bool check_key(struct precheck *check, const struct draft *job, struct er
 
     HASH_FIND(hh, check->keys, job->key, length, first);
     if (first)
-        return first->command_hash == hash_command(&job->spec) ||
+        return first->command_hash == spec_command_hash(&job->spec) ||
                error_set(error, "line %zu has the key '%s' too, with another command; change one",
                          first->line, job->key);
     first = xcalloc(1, sizeof *first + length);
     first->line = check->file->line;
-    first->command_hash = hash_command(&job->spec);
+    first->command_hash = spec_command_hash(&job->spec);
     memcpy(first->key, job->key, length);
     HASH_ADD_KEYPTR(hh, check->keys, first->key, length, first);
     return true;

@@ -86,9 +86,10 @@ static void on_job_changed(void *arg, uint64_t id)
 struct model *fixture_new_model(void)
 {
     struct config_queue queues[] = {{"default", 1}, {"light", 1}, {"heavy", 3}};
-    struct config config = {.jobs = {.keep_finished = 1000, .max_queued = 100000},
-                            .queues = queues,
-                            .queue_count = COUNT_OF(queues)};
+    struct config config = {
+        .jobs = {.keep_finished = 1000, .max_queued = 100000, .max_bytes = 1 << 30},
+        .queues = queues,
+        .queue_count = COUNT_OF(queues)};
     struct model *fresh =
         model_new(&config, (struct model_hooks){on_launch, on_kill, on_job_changed, NULL});
     fresh->map = xcalloc(1, sizeof *fresh->map);
