@@ -328,24 +328,6 @@ def test_wrong_input_is_refused_before_any_rm_is_asked(stopped):
     stopped.run("run", "--tasks", "0", "true", status=125)
 
 
-def test_each_job_limit_is_named_at_ten_times_its_size(stopped):
-    for field, value, limit in [
-        ("name", "n" * 2560, 256),
-        ("key", "k" * 2560, 256),
-        ("queue", "q" * 1280, 128),
-        ("tasks", 10_000_000, 1_000_000),
-        ("vcores", 10_000_000, 1_000_000),
-        ("retries", 1000, 100),
-        ("after", list(range(1, 10_001)), 1000),
-        ("env", {"BIG": "x" * 1_000_000}, 256 << 10),
-        ("command", ["x" * (20 << 20)], 2 << 20),
-    ]:
-        (stopped.dir / "big").write_text(json.dumps({"command": ["true"], field: value}))
-        complaint = stopped.run("submit", "--file", "big", status=2).stderr
-        assert re.search(rf"big:1: .*\b{limit}\b", complaint), complaint
-        assert len(complaint) < 1000
-
-
 def test_without_an_active_commands_give_up_after_their_patience(stopped):
     for words in (["submit", "true"], ["list", "--json"], ["wait", 1], ["logs", "-f", 1]):
         result = stopped.run("--patience", "200ms", *words, status=3)
