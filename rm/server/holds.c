@@ -8,19 +8,20 @@ enum {
     SLICE_NS = 5 * 1000 * 1000
 };
 
+/* Ties go to the hold that started first. */
 static int order(uint64_t a, uint64_t b, const struct hold *first, const struct hold *second)
 {
     if (a == b) {
-        a = (uintptr_t)first;
-        b = (uintptr_t)second;
+        a = first->serial;
+        b = second->serial;
     }
     return (a > b) - (a < b);
 }
 
-/* A hold that is stopped is a search key, and sorts before all of its topic. */
+/* A search key has no serial, and so sorts before all of its topic. */
 static int by_topic(const struct hold *a, const struct hold *b)
 {
-    return order(a->topic, b->topic, a->state == HOLD_STOPPED ? NULL : a, b);
+    return order(a->topic, b->topic, a, b);
 }
 
 static int by_deadline(const struct hold *a, const struct hold *b)
@@ -100,6 +101,7 @@ void hold_start(struct holds *holds, struct hold *hold, uint64_t topic, uint64_t
 {
     hold->topic = topic;
     hold->deadline_ms = deadline_ms;
+    hold->serial = ++holds->last_serial;
     hold->state = HOLD_WAITING;
     holds->bytes += hold->bytes;
     RB_INSERT(hold_topics, &holds->by_topic, hold);

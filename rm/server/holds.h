@@ -25,6 +25,7 @@ struct hold {
 
     uint64_t topic;
     uint64_t deadline_ms;
+    uint64_t serial;
     RB_ENTRY(hold) by_topic;
     RB_ENTRY(hold) by_deadline;
     TAILQ_ENTRY(hold) link;
@@ -40,6 +41,7 @@ struct holds {
     RB_HEAD(hold_deadlines, hold) by_deadline;
     TAILQ_HEAD(, hold) due;
     uv_timer_t timer;
+    uint64_t last_serial;
     size_t bytes;
 };
 
