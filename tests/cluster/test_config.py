@@ -103,3 +103,15 @@ def test_a_file_saved_on_windows_reaches_the_cluster_from_any_directory(cluster)
     windows.write_text("\n".join(shouted), encoding="utf-8-sig", newline="\r\n")
     status = json.loads(cluster.run("ha", "status", "--json", "--config", windows, cwd="/").stdout)
     assert status["active"].lower() == cluster.active()
+
+
+def test_rms_whose_files_differ_in_case_know_each_other(make_cluster):
+    cluster = make_cluster(nodes=0, start=False)
+    config = cluster.dir / "rm2.conf"
+    config.write_text(config.read_text().replace("[rm.rm1]", "[rm.RM1]"))
+    for rm in cluster.rms:
+        cluster.start(rm)
+        cluster.wait_ready()
+    cluster.run("ha", "failover", "rm2")
+    cluster.run("ha", "failover", "rm1")
+    assert "calls itself" not in cluster.log("rm2")

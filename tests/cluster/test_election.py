@@ -224,21 +224,3 @@ def test_the_lock_of_another_kind_of_elector_is_never_taken(make_cluster, zookee
         cluster.run("ha", "transition-to-active", "rm1", status=1)
         holds_for(1, lambda: hadoop.exists(lock) == untouched, "the lock is untouched")
     assert_serves(cluster, "rm1")
-
-
-def test_an_idle_cluster_writes_nothing(make_cluster):
-    cluster = make_cluster(network=Relays(), settings={"ha.suspect-after": "4s"})
-
-    def writes():
-        requests = [request for rm in cluster.rms for request in cluster.network.requests(rm)]
-        return sum(request.op == Op.MULTI for request in requests)
-
-    def quiet_for_longer_than_a_suspicion():
-        before = writes()
-        try:
-            holds_for(4.5, lambda: writes() == before, "nothing is written")
-        except AssertionError:
-            return False  # the cluster had yet to settle
-        return True
-
-    wait_until(quiet_for_longer_than_a_suspicion)

@@ -13,6 +13,13 @@ def names(cluster):
     return {job["id"]: job["name"] for job in cluster.json("list")}
 
 
+def restart_cold(cluster):
+    """The active comes back with nothing in memory. No other RM runs."""
+    active = cluster.active()
+    cluster.kill(active)
+    cluster.start(active)
+
+
 def test_running_and_queued_jobs_each_run_once_through_a_crash(make_cluster):
     cluster = make_cluster(nodes=2, settings={"node.vcores": 2})
     labels = range(12)
@@ -124,3 +131,39 @@ def test_every_acknowledged_job_outlives_both_rms_and_zookeeper(make_cluster, ma
     cluster.ledger.open("go")
     cluster.run("wait", "--all")
     cluster.ledger.assert_ran_once(["running"])
+
+
+def test_a_huge_command_and_its_failure_stop_no_rm(cluster):
+    word = "\x1b[2J" + "é" * 60_000
+    jobs = cluster.submit_many([{"command": [word, word]}, {"command": [f"/{word}"], "retries": 3}])
+    cluster.run("wait", *jobs, status=1)
+    before = [cluster.status(job) for job in jobs]
+    assert all(0 < len(job["reason"]) < 2000 for job in before)
+
+    cluster.kill(cluster.active())
+    assert [cluster.status(job) for job in jobs] == before
+    restart_cold(cluster)
+    assert [cluster.status(job) for job in jobs] == before
+
+
+def test_jobs_outlive_the_compaction_of_the_batches_that_stored_them(make_cluster):
+    cluster = make_cluster(settings={"jobs.keep-finished": 5})
+    running = cluster.submit(*cluster.ledger.task("running", gate="go"), name="running")
+    waiting = cluster.submit(*cluster.ledger.task("waiting"), name="waiting", after=running)
+    cluster.ledger.wait_for("running")
+    (standby,) = cluster.standbys()
+    cluster.freeze(standby)
+    for _ in range(4):
+        cluster.run("wait", *cluster.submit_many([{"command": ["true", "x" * 100_000]}] * 40))
+    paths = [znode["path"] for znode in cluster.json("ha", "dump")["znodes"]]
+    assert min(int(path.rpartition("/")[2]) for path in paths if "/RMAppRoot/" in path) > 10
+    before = names(cluster)
+
+    cluster.thaw(standby)
+    cluster.kill(cluster.active())
+    assert names(cluster) == before
+    restart_cold(cluster)
+    assert names(cluster) == before
+    cluster.ledger.open("go")
+    cluster.run("wait", running, waiting)
+    cluster.ledger.assert_ran_once(["running", "waiting"])

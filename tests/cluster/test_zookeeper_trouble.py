@@ -1,12 +1,14 @@
 """ZooKeeper blinks, re-elects, loses servers or goes away, and the cluster carries on."""
 
 import contextlib
+import shutil
 
 import pytest
 
 from harness import QUICK_FAILOVER, Op, Relays, Trap, holds_for, wait_until
 
 BRISK = {"zookeeper.session-timeout": "20s"}  # the client's pause between rounds is 1/60 of it
+RESTORE = ("ha", "restore", "backup", "--confirm")
 
 
 @contextlib.contextmanager
@@ -80,6 +82,15 @@ def test_an_ensemble_of_three_re_elects_and_loses_its_quorum(make_cluster, make_
         cluster.run("wait", with_two, last)
 
 
+def test_an_ensemble_of_four_loses_its_leader(make_cluster, make_zookeeper):
+    zookeeper = make_zookeeper(4)
+    cluster = make_cluster(zookeeper, settings={**BRISK, **QUICK_FAILOVER})
+    with work_goes_on(cluster):
+        zookeeper.kill(zookeeper.leader())
+        cluster.submit("true")
+        cluster.kill(cluster.wait_ready())
+
+
 @pytest.mark.parametrize("count", [2, 4])
 def test_one_live_address_of_an_even_number_is_found_again(make_cluster, count):
     """The same session finds it, so there is no new election."""
@@ -138,6 +149,39 @@ def test_zookeeper_restarts_after_a_long_outage_with_the_old_sessions(make_clust
         zookeeper.start()
     assert cluster.log(old).count("cannot reach ZooKeeper") == 1
     assert "is held by" not in cluster.log(old)
+
+
+@pytest.mark.parametrize(
+    ("data", "complaint"), [("none", "there is no store"), ("older", "went back in time")]
+)
+def test_a_zookeeper_that_lost_data_stops_the_rms_and_no_task(
+    make_cluster, make_zookeeper, data, complaint
+):
+    zookeeper = make_zookeeper()
+    cluster = make_cluster(zookeeper, settings={"zookeeper.session-timeout": "3s"})
+    cluster.run("ha", "backup", "backup")
+    older = shutil.copytree(zookeeper.data_dir(), zookeeper.dir / "older")
+    lost = cluster.submit(*cluster.ledger.task("a", gate="go", then=f"touch {cluster.dir}/done"))
+    cluster.ledger.wait_for("a")
+    cluster.run("ha", "failover")  # so that each RM is sure to have seen the job
+    zookeeper.kill()
+    zookeeper.wipe()
+    if data == "older":
+        shutil.copytree(older, zookeeper.data_dir(), dirs_exist_ok=True)
+    zookeeper.start()
+
+    for rm in cluster.rms:
+        cluster[rm].wait_for_log(f"{complaint}.*minirm ha restore")
+    cluster.run("list", "--patience", "300ms", status=3)
+    wait_until(
+        lambda: not cluster.run(*RESTORE, cluster.id, status=None).returncode, "the lock to expire"
+    )
+    after = cluster.submit(*cluster.ledger.task("b"))
+    assert after > lost
+    cluster.run("wait", after)
+    cluster.ledger.open("go")
+    wait_until((cluster.dir / "done").exists, "the lost job's task to finish")
+    cluster.ledger.assert_ran_once(["a", "b"])
 
 
 def test_an_unreachable_zookeeper_is_named_once(make_cluster):
