@@ -114,7 +114,7 @@ bool text_choose(const char *list, const char *const *words, size_t count, unsig
             *chosen |= 1U << i;
     }
     bool valid = true;
-    for (char *item; valid && (item = text_next_item(&list)); free(item))
+    for (char *item; list && valid && (item = text_next_item(&list)); free(item))
         valid = text_list_has(all, item) || error_set(error, "'%.64s' is none of %s", item, all);
     free(all);
     return valid;

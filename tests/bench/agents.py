@@ -3,6 +3,7 @@
 import time
 
 import psutil
+
 from harness import BUILD, SHIPPED, Cluster, wait_until
 
 from . import Bench, now_ms
