@@ -47,7 +47,6 @@ def test_an_rm_loses_and_regains_the_lead_ten_times(make_cluster):
     first, second = cluster.active(), cluster.standbys()[0]
     for turn in range(10):
         for rm in (second, first):
-            wait_until_fit(cluster, rm)
             cluster.run("ha", "failover", rm)
             if turn % 2:  # the others are back to back
                 assert_serves(cluster, rm)

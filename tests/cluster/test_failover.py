@@ -154,7 +154,8 @@ def test_jobs_outlive_the_compaction_of_the_batches_that_stored_them(make_cluste
     (standby,) = cluster.standbys()
     cluster.freeze(standby)
     for _ in range(4):
-        cluster.run("wait", *cluster.submit_many([{"command": ["true", "x" * 100_000]}] * 40))
+        cluster.submit_many([{"command": ["true", "x" * 100_000]}] * 40)
+        wait_until(lambda: len(names(cluster)) == 2 + 5, "them to finish and be dropped")
     paths = [znode["path"] for znode in cluster.json("ha", "dump")["znodes"]]
     assert min(int(path.rpartition("/")[2]) for path in paths if "/RMAppRoot/" in path) > 10
     before = names(cluster)

@@ -57,6 +57,19 @@ def test_failover_goes_to_the_named_rm_and_passes_over_a_dead_one(make_cluster):
     assert "rm1, rm2, rm3" in cluster.run("ha", "failover", "rm9", status=2).stderr
 
 
+def test_failover_waits_for_a_successor_that_is_reconnecting(make_cluster):
+    cluster = make_cluster(nodes=0, network=Relays())
+    (standby,) = cluster.standbys()
+    cluster.network.refuse(standby, "zk")
+    cluster.wait_role(standby, "unhealthy")
+    assert "ZooKeeper" in cluster.run("ha", "failover", "--patience", "200ms", status=1).stderr
+    handover = cluster.background("ha", "failover")
+    holds_for(0.5, lambda: handover.poll() is None, "it waits")
+    cluster.network.heal()
+    assert handover.wait() == 0
+    assert cluster.active() == standby
+
+
 def test_an_active_without_a_successor_keeps_the_lead(make_cluster):
     cluster = make_cluster(nodes=0)
     active, epoch = cluster.active(), cluster.epoch()

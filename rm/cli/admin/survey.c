@@ -40,6 +40,7 @@ static void note_status(struct surveyed *rm, const Rm__RmStatus *status)
     rm->state = status->active ? RM_ACTIVE : *status->problem ? RM_UNHEALTHY : RM_STANDBY;
     error_set(&rm->problem, "%s", status->problem);
     rm->fit = status->fit;
+    rm->zookeeper_connected = status->zookeeper_connected;
     rm->epoch = status->epoch;
     rm->next_batch = status->next_batch;
 }

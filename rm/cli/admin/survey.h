@@ -17,6 +17,7 @@ struct surveyed {
     enum rpc_code code;   /* of its last call */
     struct error problem; /* "" if there is none */
     bool fit;
+    bool zookeeper_connected;
     uint64_t epoch;
     uint64_t next_batch;
 };

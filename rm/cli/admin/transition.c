@@ -27,6 +27,8 @@ static bool request_transition(struct surveyed *rm, const struct rpc_method *met
 /* A standby that is loading, rejoining or yet to hear of the last election will be ready soon. */
 static bool is_getting_ready(const struct surveyed *rm)
 {
+    if (rm->state == RM_UNHEALTHY)
+        return !rm->zookeeper_connected;
     return rm->state == RM_STANDBY && (!rm->fit || rm->epoch < rm->survey->epoch);
 }
 
