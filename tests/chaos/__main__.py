@@ -2,7 +2,7 @@
 
 import argparse
 import os
-import secrets
+import random
 import sys
 import traceback
 from pathlib import Path
@@ -12,18 +12,21 @@ from harness import BUILD
 from . import scenarios
 from .checker import check
 from .history import History
-from .outages import summary
+from .outages import Report
 from .timeline import draw
 
 _SHOWN_VIOLATIONS = 5
+_SEEDS = 10**6
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tests/run chaos", description="Exits with 1 if a promise was broken."
     )
-    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), metavar="N")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="default: build/chaos/SEED")
+    parser.add_argument("--seed", type=int, default=random.randrange(_SEEDS), metavar="N")
+    parser.add_argument(
+        "--out", type=Path, default=BUILD / "chaos", metavar="DIR", help="default: build/chaos"
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--minutes", type=float, default=5, metavar="M", help="how long to go on (default 5)")
     add("--failovers", type=int, metavar="N", help="only kill the active, N times; needs no root")
@@ -34,49 +37,60 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def record(arguments: argparse.Namespace) -> tuple[History, bool]:
-    """Returns what was seen, and whether the run came to its end."""
-    if arguments.check:
-        return History.load(arguments.check), True
-    print(f"Seed {arguments.seed}", flush=True)
+def record(play: scenarios.Round, seed: int, out: Path) -> History | None:
+    """Returns what was seen, unless the round broke off."""
     history = History()
-    out = arguments.out or BUILD / "chaos" / str(arguments.seed)
     out.mkdir(parents=True, exist_ok=True)
     try:
-        if arguments.failovers:
-            scenarios.failovers(history, out, arguments.seed, arguments.failovers)
-        else:
-            scenarios.chaos(history, out, arguments.seed, arguments.minutes)
+        play(history, out, seed)
     except Exception:
         traceback.print_exc()
-        print("The last faults:", *history.faults[-3:], sep="\n  ")
-        return history, False
+        print("FAILED: the round broke off. Its last faults:", *history.faults[-3:], sep="\n  ")
+        return None
     finally:
         history.save(out / "history.json")
         if history.calls:
             (out / "timeline.svg").write_text(draw(history))
-        print(f"The history, its timeline and the logs are in {out}")
-    return history, True
+    return history
 
 
-def main() -> int:
-    history, complete = record(parse_arguments())
-    if not complete:
-        print("FAILED: the run broke off")
-        return 1
-    terms = {call.epoch for call in history.calls if call.answered}
-    print(f"\n{summary(history)}\n")
-    print(
-        f"{len(history.faults):,} faults, {len(terms):,} terms, {len(history.calls):,} calls, "
-        f"{len(history.jobs):,} jobs"
-    )
+def judge(history: History, report: Report) -> bool:
+    report.add(history)
     broken = check(history)
     for name, violations in broken.items():
         print(f"VIOLATED, {len(violations)} times: {name}")
         print(*(f"  {violation}" for violation in violations[:_SHOWN_VIOLATIONS]), sep="\n")
-    if not broken:
-        print("No promise was broken.")
-    return int(bool(broken))
+    return not broken
+
+
+def play_all(arguments: argparse.Namespace, report: Report) -> bool:
+    """Each round's seed follows from the last, so that any round can be replayed by itself."""
+    seed = arguments.seed
+    with (
+        scenarios.failovers(arguments.failovers)
+        if arguments.failovers
+        else scenarios.chaos(arguments.minutes)
+    ) as rounds:
+        for number, play in enumerate(rounds, 1):
+            out = arguments.out / str(seed)
+            print(f"Round {number} of {len(rounds)}, seed {seed}, in {out}", flush=True)
+            history = record(play, seed, out)
+            if not history or not judge(history, report):
+                return False
+            seed = random.Random(seed).randrange(_SEEDS)
+    return True
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    report = Report()
+    if arguments.check:
+        sound = judge(History.load(arguments.check), report)
+    else:
+        sound = play_all(arguments, report)
+    print(f"\n{report}")
+    print("No promise was broken." if sound else "FAILED: see above.")
+    return int(not sound)
 
 
 sys.exit(main())

@@ -1,6 +1,5 @@
-"""All that a run saw. Times are those of time.monotonic()."""
+"""All that a round saw. Times are those of time.monotonic()."""
 
-import dataclasses
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,7 +39,7 @@ class History:
     leaderless: list[Span] = field(default_factory=list)  # no ZooKeeper server claimed to lead
 
     def save(self, path: Path) -> None:
-        path.write_text(json.dumps(dataclasses.asdict(self)))
+        path.write_text(json.dumps(self, default=vars))
 
     @classmethod
     def load(cls, path: Path) -> Self:

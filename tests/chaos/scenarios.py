@@ -1,10 +1,16 @@
-"""The two runs: chaos for some minutes, and a number of failovers in a row."""
+"""The two runs: chaos for some minutes, and a number of failovers in a row.
+
+A long run is played in rounds, each on a new cluster. The checker needs every job kept, so one
+cluster would grow without end, and the run would be spent waiting for restarts.
+"""
 
 import contextlib
+import math
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from harness import SHIPPED, Client, Cluster, Namespaces, WallClock, ZooKeeper, busy
@@ -14,6 +20,10 @@ from .history import History, Job, Span
 from .load import Load
 from .nemesis import Nemesis, kill, mount_disk, recorded
 
+Round = Callable[[History, Path, int], None]  # fills the history; takes a directory and a seed
+
+_ROUND_MINUTES = 10
+_ROUND_FAILOVERS = 200
 _CLONE_NEWNS = 0x20000
 _SETTINGS: dict[str, object] = {**SHIPPED, "jobs.keep-finished": 10_000_000, "node.vcores": 8}
 
@@ -49,9 +59,8 @@ def _own_mounts() -> None:
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
 
 
-def chaos(history: History, out: Path, seed: int, minutes: float) -> None:
+def _chaos_round(minutes: float, history: History, out: Path, seed: int) -> None:
     """Three RMs, three ZooKeeper servers and three agents, each on a host of its own."""
-    _own_mounts()
     network = Namespaces()
     with contextlib.ExitStack() as stack:
         # ZooKeeper's sample timing would make every outage of its own a matter of 10 s.
@@ -76,12 +85,11 @@ def chaos(history: History, out: Path, seed: int, minutes: float) -> None:
                 cluster.wait_ready()
 
 
-def failovers(history: History, out: Path, seed: int, count: int) -> None:
+def _failover_round(
+    zookeeper: ZooKeeper, count: int, history: History, out: Path, seed: int
+) -> None:
     """Kills whichever of three RMs is active, and starts it again, `count` times."""
-    with (
-        ZooKeeper() as zookeeper,
-        Cluster(zookeeper, rms=3, nodes=2, settings=_SETTINGS) as cluster,
-    ):
+    with Cluster(zookeeper, rms=3, nodes=2, settings=_SETTINGS) as cluster:
         watcher = Client(cluster)
         with _under_load(cluster, history, out, seed):
             for _ in range(count):
@@ -91,3 +99,19 @@ def failovers(history: History, out: Path, seed: int, count: int) -> None:
                 history.calls += [before, after]
                 assert after.epoch > before.epoch, f"no successor answered: {after}"
                 cluster.wait_role(before.rm, "standby")
+
+
+@contextlib.contextmanager
+def chaos(minutes: float) -> Iterator[list[Round]]:
+    _own_mounts()
+    rounds = math.ceil(minutes / _ROUND_MINUTES)
+    yield [partial(_chaos_round, minutes / rounds)] * rounds
+
+
+@contextlib.contextmanager
+def failovers(count: int) -> Iterator[list[Round]]:
+    with ZooKeeper() as zookeeper:
+        yield [
+            partial(_failover_round, zookeeper, min(left, _ROUND_FAILOVERS))
+            for left in range(count, 0, -_ROUND_FAILOVERS)
+        ]

@@ -10,7 +10,7 @@ from harness import BUILD, ROOT
 def run_chaos(sandbox, *args):
     command = [sys.executable, "-m", "chaos", "--out", sandbox.dir, *args]
     done = sandbox.execute(
-        *command, cwd=ROOT / "tests", env={"MINIRM_BUILD": str(BUILD)}, timeout=600, status=None
+        *command, cwd=ROOT / "tests", env={"MINIRM_BUILD": str(BUILD)}, timeout=280, status=None
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
