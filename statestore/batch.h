@@ -8,8 +8,9 @@ enum {
     BATCH_CHECKSUM_BYTES = 8,
     /* No change takes more than this on top of its key and value. */
     CHANGE_OVERHEAD_BYTES = 16,
-    /* Commits share a batch up to this size, which a standby applies in a few milliseconds. */
-    BATCH_TARGET_BYTES = 256 * 1024,
+    /* Commits share a batch up to this size. A standby applies it in a few milliseconds, and
+     * ZooKeeper keeps its last 500 writes in its heap, several times over. */
+    BATCH_TARGET_BYTES = 128 * 1024,
 };
 
 struct batch_header {

@@ -105,7 +105,7 @@ static bool plan_compaction(const struct journal *journal, size_t size, struct d
 {
     if (journal->bytes <= 2 * journal->copy.stored_bytes + JOURNAL_SLACK_BYTES)
         return true;
-    size_t budget = MIN(MAX(2 * size, RENEW_MIN_BYTES), RENEW_MAX_BYTES);
+    size_t budget = MIN(MAX(size, RENEW_MIN_BYTES), RENEW_MAX_BYTES);
     uint64_t oldest = first_stamp(journal);
     uint64_t kept = MIN(oldest + MAX_DROPPED_BATCHES, journal->next_stamp - 1);
     size_t renewed_bytes = 0;
