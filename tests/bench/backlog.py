@@ -5,7 +5,7 @@ import statistics
 from harness import SHIPPED, Cluster
 
 from . import Bench, timed
-from ._jobs import job_file, resident_bytes
+from ._jobs import job_file, queue_jobs, resident_bytes
 
 FEW, MANY = 1000, 1_000_000
 JOBS_A_ROUND = 1000
@@ -25,7 +25,7 @@ class Backlog:
         return self.cluster.submit("sleep", "infinity", vcores=VCORES, priority=1)
 
     def grow(self, size: int) -> None:
-        self.cluster.run("submit", "--file", job_file(self.cluster, size - self.size))
+        queue_jobs(self.cluster, size - self.size)
         self.size = size
 
     def round(self, count: int) -> tuple[float, float]:

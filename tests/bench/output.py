@@ -40,4 +40,4 @@ def run(bench: Bench) -> None:
     for name, peak in peaks.items():
         bench.report(f"Peak memory of {name} meanwhile", peak / MIB, "MiB", at_most=32)
     bench.report("minirm nodes, idle", idle, "ms")
-    bench.report("minirm nodes meanwhile", busy, "ms")
+    bench.report("minirm nodes meanwhile", busy, "ms", at_most=50)

@@ -6,29 +6,32 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import DEADLINE, SHIPPED, Client, Cluster, ZooKeeper
+from harness import DEADLINE, SHIPPED, Client, Cluster, ZooKeeper, wait_until
 
 from . import Bench, now_ms
+from ._jobs import Swarm, queue_jobs
 from .failover import crash, time_to_next_job
 
-PAIRS_PER_OUTAGE = 7
-OUTAGE_SECONDS = (12, 25)  # past the session timeout
+PAIRS_PER_OUTAGE = 11
+OUTAGE_SECONDS = (12, 16)  # past the session timeout
 
 
-def fill(cluster: Cluster, count: int) -> None:
-    cluster.submit_many([{"command": ["true"]}] * count, timeout=1200)
+def wait_caught_up(cluster: Cluster) -> str:
+    """An RM is a standby as soon as it starts, but fit only once it has loaded the store."""
+    wait_until(lambda: all(rm["fit"] for rm in cluster.ha_status()["rms"]), "both RMs to be fit")
+    return cluster.active()
 
 
 def time_crash(cluster: Cluster, client: Client) -> float:
-    active = cluster.wait_ready()
-    time.sleep(0.2)
+    active = wait_caught_up(cluster)
+    time.sleep(0.1)
     elapsed = time_to_next_job(cluster, client, active, crash)
     cluster.start(active)
     return elapsed
 
 
 def time_cold_start(cluster: Cluster, client: Client) -> float:
-    cluster.wait_ready()
+    wait_caught_up(cluster)
     cluster.kill(*cluster.rms)
     start = now_ms()
     cluster.start(*cluster.rms)
@@ -38,21 +41,29 @@ def time_cold_start(cluster: Cluster, client: Client) -> float:
 
 
 def measure_stored_jobs(bench: Bench, label: str, zookeeper: ZooKeeper) -> None:
+    """A finished job has three records and a queued one has one. As many finish as are kept."""
     with Cluster(zookeeper, nodes=0, settings=SHIPPED) as cluster:
         client = Client(cluster)
 
-        def crashes_with(count: int) -> float:
-            fill(cluster, count - client.newest().job)
+        def finish_jobs(total: int) -> None:
+            swarm = Swarm(cluster)
+            swarm.run_jobs(total - client.newest().job)
+            swarm.stop()
+
+        def crashes(count: int) -> float:
             times = [time_crash(cluster, client) for _ in range(bench.trials)]
             name = f"kill -9 to the next stored job, {count:,} jobs, {label}"
             return bench.report(name, times, "ms").median
 
-        few = crashes_with(100)
+        finish_jobs(100)
+        few = crashes(100)
         many = bench.sized(100_000, minimum=1000)
-        bench.report("  against 100 jobs", crashes_with(many) / few, "x", at_most=2)
+        finish_jobs(many)
+        bench.report("  against 100 jobs", crashes(many) / few, "x", at_most=2)
         times = [time_cold_start(cluster, client) for _ in range(bench.trials)]
-        bench.report(f"cold start on {many:,} jobs, {label}", times, "ms", at_most=1000)
-        bench.report("  against 100 jobs", crashes_with(10 * many) / few, "x")
+        bench.report(f"cold start on {many:,} finished jobs, {label}", times, "ms", at_most=1000)
+        queue_jobs(cluster, 9 * many)
+        bench.report("  against 100 jobs", crashes(10 * many) / few, "x")
 
 
 def restart(zookeeper: ZooKeeper) -> float:

@@ -1,6 +1,8 @@
 /* swarm CONFIG COUNT: that many agents in one process, each with its own connections, speaking the
- * real protocol. They run nothing. Whenever all have registered with one active, it prints that
- * epoch and the time in milliseconds on CLOCK_MONOTONIC. */
+ * real protocol. They run nothing, and report at once that each task succeeded. Whenever all have
+ * registered with one active, it prints that epoch and the time in milliseconds on
+ * CLOCK_MONOTONIC. */
+#include <assert.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,6 +17,7 @@ enum {
     WATCH_HOLD_MS = 60 * 1000, /* as in minirm-node */
     PATIENCE_MS = 30 * 1000,
     OPENED_AT_ONCE = 100,
+    VCORES = 64,
 };
 
 struct agent {
@@ -36,19 +39,52 @@ static struct {
 
 static void enrol(struct agent *agent);
 static void open_next(void);
+static void poll_for_orders(struct agent *agent);
 
-static void poll_again(void *arg, const struct rpc_result *result)
+/* If it failed, so does the poll, and the next session brings the same launches again. */
+static void on_reported(void *arg, const struct rpc_result *result)
+{
+    (void)arg, (void)result;
+}
+
+static void report_success(struct agent *agent, const Rm__Orders *orders)
+{
+    Rm__Result results[VCORES], *pointers[VCORES];
+    Rm__ReportRequest request = RM__REPORT_REQUEST__INIT;
+    request.session = agent->session;
+    request.results = pointers;
+    request.n_results = orders->n_launches;
+    assert(orders->n_launches <= VCORES);
+    for (size_t i = 0; i < orders->n_launches; i++) {
+        rm__result__init(&results[i]);
+        results[i].id = orders->launches[i]->id;
+        results[i].outcome = RM__RESULT__OUTCOME__EXITED;
+        pointers[i] = &results[i];
+    }
+    rpc_client_call(agent->client, &rpc_report, &request,
+                    (struct rpc_call_options){PATIENCE_MS, .once = true}, on_reported, NULL);
+}
+
+static void on_orders(void *arg, const struct rpc_result *result)
 {
     struct agent *agent = arg;
+    const Rm__Orders *orders = result->reply;
     if (result->code == RPC_NO_SESSION)
         enrol(agent);
     if (result->code != RPC_OK)
         return;
+    poll_for_orders(agent);
+    if (orders->n_launches > 0)
+        report_success(agent, orders);
+}
+
+static void poll_for_orders(struct agent *agent)
+{
     Rm__PollRequest request = RM__POLL_REQUEST__INIT;
     request.session = agent->session;
     rpc_client_call(agent->client, &rpc_poll, &request,
-                    (struct rpc_call_options){PATIENCE_MS, agent->hold_ms, .once = true},
-                    poll_again, agent);
+                    (struct rpc_call_options){PATIENCE_MS, agent->hold_ms, .once = true}, on_orders,
+                    agent);
 }
 
 static void count_in(struct agent *agent, uint64_t epoch)
@@ -73,7 +109,7 @@ static void on_registered(void *arg, const struct rpc_result *result)
     count_in(agent, reply->epoch);
     agent->session = reply->session;
     agent->hold_ms = reply->hold_ms;
-    poll_again(agent, result);
+    poll_for_orders(agent);
 }
 
 static void enrol(struct agent *agent)
@@ -87,7 +123,7 @@ static void enrol(struct agent *agent)
     request.name = name;
     request.incarnation = agent->number + 1;
     request.store_id = active->store_id;
-    request.vcores = 8;
+    request.vcores = VCORES;
     rpc_client_call(agent->client, &rpc_register, &request,
                     (struct rpc_call_options){PATIENCE_MS, .once = true}, on_registered, agent);
 }
