@@ -199,31 +199,44 @@ static bool check_required(const struct ini_file *file, const struct section *se
     bool complete = true;
     for (const struct setting *setting = section->settings; complete && setting->key; setting++) {
         const struct ini_line *line = ini_file_find(file, heading, setting->key);
-        if (setting->required && !(line && setting_has_value(setting, line->value)))
-            complete = error_set(error, "%s: %s.%s is not set; add '%s = ...' under [%s]",
-                                 file->path, heading, setting->key, setting->key, heading);
+        if (!setting->required || (line && setting_has_value(setting, line->value)))
+            continue;
+        error_set(error, "%s.%s is not set; add '%s = ...' under [%s]", heading, setting->key,
+                  setting->key, heading);
+        complete = ini_file_blame(file, line ? line : ini_file_find(file, heading, NULL), error);
     }
     free(heading);
     return complete;
 }
 
 /* An RM's address is its identity, and a refused connection to it is taken for its death. */
-static bool check_rm_addresses(const struct config *config, struct error *error)
+static bool check_rm_address(const struct config *config, const struct config_rm *rm,
+                             struct error *error)
 {
-    for (size_t i = 0; i < config->rm_count; i++) {
-        const struct config_rm *rm = &config->rms[i];
-        if (strcmp(rm->address.host, "0.0.0.0") == 0 || strcmp(rm->address.host, "::") == 0)
-            return error_set(error,
-                             "%s: rm.%s.address is %s, which others cannot connect to; give the "
-                             "host's own name or address",
-                             config->path, rm->id, rm->address.text);
-        for (const struct config_rm *other = config->rms; other < rm; other++) {
-            if (strcmp(rm->address.text, other->address.text) == 0)
-                return error_set(error, "%s: %s and %s both have the address %s; give each its own",
-                                 config->path, other->id, rm->id, rm->address.text);
-        }
+    if (strcmp(rm->address.host, "0.0.0.0") == 0 || strcmp(rm->address.host, "::") == 0)
+        return error_set(error,
+                         "rm.%s.address is %s, which others cannot connect to; give the host's own "
+                         "name or address",
+                         rm->id, rm->address.text);
+    for (const struct config_rm *other = config->rms; other < rm; other++) {
+        if (strcmp(rm->address.text, other->address.text) == 0)
+            return error_set(error, "%s and %s both have the address %s; give each its own",
+                             other->id, rm->id, rm->address.text);
     }
     return true;
+}
+
+static bool check_rm_addresses(const struct config *config, const struct ini_file *file,
+                               struct error *error)
+{
+    bool valid = true;
+    for (size_t i = 0; valid && i < config->rm_count; i++) {
+        char *heading = xasprintf("rm.%s", config->rms[i].id);
+        valid = check_rm_address(config, &config->rms[i], error) ||
+                ini_file_blame(file, ini_file_find(file, heading, "address"), error);
+        free(heading);
+    }
+    return valid;
 }
 
 static bool fill(struct config *config, const struct ini_file *file, struct error *error)
@@ -246,7 +259,7 @@ static bool fill(struct config *config, const struct ini_file *file, struct erro
                 return false;
         }
     }
-    return check_rm_addresses(config, error);
+    return check_rm_addresses(config, file, error);
 }
 
 struct config *config_parse(const struct ini_file *file, struct error *error)

@@ -44,6 +44,8 @@ static struct ini_line *insert_line(struct ini_file *file, size_t index, char *t
 
 bool ini_file_blame(const struct ini_file *file, const struct ini_line *line, struct error *error)
 {
+    if (!line)
+        return error_wrap(error, "%s", file->path);
     return line->number ? error_wrap(error, "%s:%d", file->path, line->number) : false;
 }
 
@@ -71,6 +73,14 @@ static bool note_heading(struct parser *parser, struct ini_line *line)
                      line->section);
 }
 
+/* It comes with text copied from a web page, and would silently become part of a path or name. */
+static bool check_spaces(const struct ini_line *line, struct error *error)
+{
+    bool is_comment = strchr(";#", line->text[strspn(line->text, " \t")]);
+    return is_comment || !strstr(line->text, "\xc2\xa0") ||
+           error_set(error, "the line holds a no-break space; type its spaces again");
+}
+
 static char *next_line(char *buffer, int size, void *arg)
 {
     struct parser *parser = arg;
@@ -88,7 +98,7 @@ static char *next_line(char *buffer, int size, void *arg)
         parser->failed = !error_set(parser->error, "the line is %zu bytes long; the limit is %d",
                                     length, MAX_CONFIG_LINE_BYTES);
     else
-        parser->failed = !note_heading(parser, line);
+        parser->failed = !check_spaces(line, parser->error) || !note_heading(parser, line);
     snprintf(buffer, (size_t)size, "%s\n", line->text);
     return parser->failed ? NULL : buffer;
 }

@@ -35,7 +35,7 @@ const struct ini_line *ini_file_find(const struct ini_file *file, const char *se
                                      const char *key);
 void ini_file_set(struct ini_file *file, const char *section, const char *key, const char *value);
 
-/* Puts "PATH:LINE: " in front of the message. Returns false. */
+/* Puts "PATH:LINE: " in front of the message, or "PATH: " if `line` is NULL. Returns false. */
 bool ini_file_blame(const struct ini_file *file, const struct ini_line *line, struct error *error);
 
 #endif

@@ -27,11 +27,11 @@ struct setting {
     enum setting_kind kind;
     size_t offset;       /* in struct config, or in a named section's own struct */
     const char *initial; /* the default, as it would be written; NULL: none */
-    bool required;
     uint64_t min, max;
     const char *const *words;
     size_t word_count;
     const char *help;
+    bool required;
 };
 
 struct section {

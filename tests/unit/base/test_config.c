@@ -67,7 +67,7 @@ static const char *const spellings[] = {
     "\n  [ Cluster ]\n  ID=demo  \n\tKey-File:\tk\n \n[ZOOKEEPER]\n  Servers = A:1, [::1] ,\n"
     "[RM.RM1]\n    address = [::1]:8130\n[yarn]\nallow = Read , ADMIN\n[Queue.Default]\nweight=3\n",
 
-    "# caf\xe9\n[cluster] ; us\nid = \"demo\" ; name\nkey-file = 'k'\n[zookeeper]\n"
+    "# caf\xe9\xc2\xa0!\n[cluster] ; us\nid = \"demo\" ; name\nkey-file = 'k'\n[zookeeper]\n"
     "servers = a:1,[::1]:2181 # two\nacl = ; none\n[rm.rm1]\n[yarn]\nallow = read,admin\t; so\n"
     "[rm.rm1]\naddress = [::1]:8130\n[queue.default]\nweight = 3\n",
 };
@@ -120,8 +120,8 @@ START_TEST(long_lines_long_names_and_empty_sections_are_kept)
 
 static const char *const mistakes[][2] = {
     {"", "cluster.id is not set"},
-    {"[cluster]\nid = demo\n[zookeeper]\nservers = ; later\n", "zookeeper.servers is not set"},
-    {LEAST "[rm.rm1]\n", "rm.rm1.address is not set"},
+    {"[cluster]\nid = demo\n[zookeeper]\nservers = ; later\n", ":4: zookeeper.servers is not set"},
+    {LEAST "[rm.rm1]\n", ":5: rm.rm1.address is not set"},
     {"id = demo\n", ":1: 'id' stands before any [section]"},
     {LEAST "sesion-timeout = 1s\n", ":5: unknown key 'sesion-timeout' in [zookeeper]; did you mean "
                                     "'session-timeout'?"},
@@ -140,6 +140,7 @@ static const char *const mistakes[][2] = {
     {LEAST "[node]\nvcores = 0\n", "from 1 to"},
     {LEAST "[node]\nmemory = 4096\n", "not a size"},
     {LEAST "[node]\nwork-dir = ~/w\n", "'~' is not expanded"},
+    {LEAST "[node]\nwork-dir =\xc2\xa0/w\n", ":6: the line holds a no-break space"},
     {LEAST "[node]\nrun-as = \"me\n", "quotes must go around the whole value"},
     {LEAST "[yarn]\nallow = read, write\n", "'write' is none of read, submit, admin"},
     {LEAST "[ha]\nautomatic-failover = maybe\n", "neither true nor false"},
@@ -149,8 +150,8 @@ static const char *const mistakes[][2] = {
     {LEAST "[rm.a]\naddress = ::1:8130\n", "[IPV6]:PORT"},
     {LEAST "[rm.a]\naddress = http://host:1\n", "not HOST:PORT"},
     {LEAST "[rm.a]\naddress = host:70000\n", "from 1 to 65535"},
-    {LEAST "[rm.a]\naddress = 0.0.0.0:1\n", "others cannot connect"},
-    {LEAST "[rm.a]\naddress = h:1\n[rm.b]\naddress = H:1\n", "a and b both have the address h:1"},
+    {LEAST "[rm.a]\naddress = 0.0.0.0:1\n", ":6: rm.a.address is 0.0.0.0:1, which others"},
+    {LEAST "[rm.a]\naddress = h:1\n[rm.b]\naddress = H:1\n", ":8: a and b both have the address"},
     {"[cluster]\nid = demo\n[zookeeper]\nservers = a:1 b:1\n", "not HOST:PORT"},
     {"[cluster]\nid = demo\n[zookeeper]\nservers = a:1/chroot\n", "not HOST:PORT"},
     {LEAST "[rm.a]\n[rm.b]\n[rm.c]\n[rm.d]\n[rm.e]\n[rm.f]\n[rm.g]\n[rm.h]\n[rm.i]\n[rm.j]\n",
