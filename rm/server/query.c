@@ -73,6 +73,11 @@ static void on_list(void *arg, struct rpc_call *call, const void *message)
 {
     struct server *server = arg;
     const Rm__ListRequest *request = message;
+    if (*request->queue && !model_queue(server->model, request->queue)) {
+        server_refuse(server, call, RPC_INVALID, "there is no queue '%.200s'; see `minirm queues`",
+                      request->queue);
+        return;
+    }
     bool down = request->newest_first;
     unsigned states = wanted_states(request);
     size_t rows = request->max_jobs ? MIN(request->max_jobs, MAX_PAGE_ROWS) : MAX_PAGE_ROWS;

@@ -142,6 +142,7 @@ def test_list_filters_by_state_queue_and_name(make_cluster):
     assert ids(cluster, "--queue", "night") == [bad]
     assert ids(cluster, "--name", "x", "--state", "pending") == [waiting]
     assert "pending, running" in cluster.run("list", "--state", "done", status=2).stderr
+    assert "no queue 'nihgt'" in cluster.run("list", "--queue", "nihgt", status=2).stderr
 
 
 def test_a_killed_job_is_killed_at_once_and_settles_when_its_tasks_stop(cluster):

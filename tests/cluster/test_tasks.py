@@ -218,6 +218,7 @@ def test_a_task_that_cannot_start_names_the_cause(node):
     os.mkfifo(node.dir / "fifo")
     cases = [
         ({"command": ["no-such-program"]}, 127, "no-such-program: No such file"),
+        ({"command": ["echo hi"]}, 127, "a word of its own"),
         ({"command": ["plain"], "env": {"PATH": str(node.dir)}}, 126, "plain: Permission denied"),
         ({"command": ["./no-interpreter"]}, 126, "must start with #!"),
         ({"command": ["true"], "chdir": "/no/such/place"}, 126, "directory /no/such/place"),

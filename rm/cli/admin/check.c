@@ -67,7 +67,8 @@ static void check_rm(struct checkup *checkup, const struct surveyed *rm)
         note(checkup, EXIT_FAILED, id, "nothing listens at %s; start `minirmd --id %s` there",
              rm->rm->address.text, id);
     else if (*rm->problem.message)
-        note(checkup, EXIT_FAILED, id, "%s", rm->problem.message);
+        note(checkup, rm->code == RPC_WRONG_KEY ? EXIT_USAGE : EXIT_FAILED, id, "%s",
+             rm->problem.message);
     else
         note(checkup, EXIT_DONE, id, "%s at %s", rm_state_name(rm->state), rm->rm->address.text);
 }
@@ -80,7 +81,7 @@ static void check_failover(struct checkup *checkup, const struct survey *survey)
         standbys += survey->rms[i].state == RM_STANDBY;
 
     if (!survey->active)
-        note(checkup, EXIT_FAILED, "failover", "no RM is active; %s",
+        note(checkup, EXIT_FAILED, "failover", "no RM answers as the active; %s",
              automatic || !standbys ? "mend what is wrong above"
                                     : "run `minirm ha transition-to-active RM`");
     else if (!standbys && survey->count > 1)

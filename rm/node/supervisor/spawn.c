@@ -101,6 +101,15 @@ static bool is_shortage(int error)
     return error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
 }
 
+static const char *remedy(const char *program, int error)
+{
+    if (error == ENOEXEC)
+        return "; a script must start with #!";
+    if (error == ENOENT && strchr(program, ' '))
+        return "; give each argument as a word of its own, or use sh -c";
+    return "";
+}
+
 static void explain(const struct spawn *spawn, struct failure failure, struct record *record)
 {
     const char *cause = strerror(failure.error);
@@ -118,7 +127,7 @@ static void explain(const struct spawn *spawn, struct failure failure, struct re
         record_end(record, RM__RESULT__OUTCOME__CANNOT_START,
                    failure.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
                    "cannot run %.300s: %s%s", spawn->command[0], cause,
-                   failure.error == ENOEXEC ? "; a script must start with #!" : "");
+                   remedy(spawn->command[0], failure.error));
 }
 
 /* Shared in so many words, as emulators and sanitizers turn vfork() into fork(). */
