@@ -4,12 +4,12 @@ import json
 import subprocess
 
 from harness import SHIPPED, Cluster, ZooKeeper
-from harness.flood import FRESH, Flood, Load, cap, costly_loads, field, fill
+from harness.flood import Flood, cap, costly_loads, fill, new_nodes, new_tokens
 
 from . import Bench, now_ms, timed
 from ._jobs import resident_bytes
 
-MAX_QUEUED, MAX_SIZE, MAX_TOKENS = 2_000_000, 256 << 20, 10_000
+MAX_QUEUED, MAX_SIZE = 2_000_000, 256 << 20
 CAP_MEGABYTES, CAP_CPU_SECONDS = 2048, 120
 
 
@@ -34,7 +34,7 @@ def beside_greed(bench: Bench) -> None:
         for name, load in costly_loads().items():
             with Flood(cluster, load, token) as flood:
                 flood.wait_for("^ok|limit of calls")
-                times = [timed(cluster.run, "run", "true") for _ in range(bench.trials // 3)]
+                times = [timed(cluster.run, "run", "true") for _ in range(bench.trials)]
             bench.report(f"minirm run, beside {name}", times, "ms")
         bench.report("Failovers that they caused", cluster.epoch() - epoch, at_most=0)
 
@@ -58,20 +58,22 @@ def overfill(bench: Bench, setting: str, limit: object, job: object, fit: int) -
     bench.close()
 
 
-def too_many_tokens(bench: Bench) -> None:
+def too_many_tokens_and_nodes(bench: Bench) -> None:
     with capped_cluster(bench.zookeeper()) as cluster:
         start_rms(cluster)
-        request = field(1, FRESH) + field(2, field(1, "ann") + field(3, 3_600_000))
-        start = now_ms()
-        with Flood(cluster, Load("create_token", request, calls=500)) as flood:
-            flood.wait_for(f"^{10 * MAX_TOKENS} answers")
-        bench.report("Ten times the tokens: until all are answered", now_ms() - start, "ms")
-        assert len(cluster.json("token", "list")) == MAX_TOKENS
+        for what, load, answers in [
+            ("tokens", new_tokens(), 10**5),
+            ("nodes", new_nodes(cluster), 10**6),
+        ]:
+            start = now_ms()
+            with Flood(cluster, load) as flood:
+                flood.wait_for(f"(?s)limit.*^{answers} answers")
+            bench.report(f"Asking for {answers:,} {what}", now_ms() - start, "ms")
 
 
 def run(bench: Bench) -> None:
     beside_greed(bench)
-    too_many_tokens(bench)
+    too_many_tokens_and_nodes(bench)
     count, size = bench.sized(MAX_QUEUED), bench.sized(MAX_SIZE >> 20)
     overfill(bench, "max-queued", count, {"command": ["true"]}, count)
     overfill(bench, "max-size", f"{size}M", {"command": ["true", "x" * 2**17]}, size * 8)

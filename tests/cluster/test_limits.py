@@ -15,7 +15,18 @@ import psutil
 import pytest
 
 from harness import DEADLINE, QUICK_FAILOVER, wait_until
-from harness.flood import FRESH, Flood, Load, cap, costly_loads, field, fill, numbers, submission
+from harness.flood import (
+    Flood,
+    Load,
+    cap,
+    costly_loads,
+    field,
+    fill,
+    new_nodes,
+    new_tokens,
+    numbers,
+    submission,
+)
 
 pytestmark = pytest.mark.unsanitized
 
@@ -190,12 +201,15 @@ def test_a_file_of_jobs_that_wait_for_many_is_spread_over_calls(capped):
     assert len(cluster.submit_many([{"command": ["true"], "after": first}] * 30)) == 30
 
 
-def test_tokens_are_limited(capped):
+def test_tokens_and_nodes_are_limited(capped):
     cluster = capped()
-    request = field(1, FRESH) + field(2, field(1, "ann") + field(3, 3_600_000))
-    with Flood(cluster, Load("create_token", request, calls=500)) as flood:
-        flood.wait_for("10000 tokens, which is the limit")
-    assert len(cluster.json("token", "list")) == 10_000
+    for load, command, limit in [
+        (new_tokens(), ["token", "list"], 10_000),
+        (new_nodes(cluster), ["nodes"], 20_000),
+    ]:
+        with Flood(cluster, load) as flood:
+            flood.wait_for(f"{limit}.* limit|limit of {limit}")
+        assert len(cluster.json(*command)) == limit
 
 
 # Connections

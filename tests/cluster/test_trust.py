@@ -1,12 +1,17 @@
 """The claims of docs/security.md about the key, ZooKeeper and tokens."""
 
+import http.client
 import json
+import re
+import socket
 import subprocess
 
+import psutil
 import pytest
 from kazoo.exceptions import NoAuthError
 
-from harness import wait_until
+from harness import DEADLINE, ROOT, wait_until
+from harness.flood import field
 
 ZKCLI = "/usr/share/zookeeper/bin/zkCli.sh"
 UNPRIVILEGED = {"node.run-as": "nobody"}
@@ -35,6 +40,33 @@ class Holder:
 
 def znodes(cluster):
     return cluster.json("ha", "dump")["znodes"]
+
+
+def hadoop_call(address, method, request=b""):
+    """The RM's answer to one call on its Hadoop port, undecoded."""
+
+    def frame(*messages):
+        body = b"".join(field(1, message)[1:] for message in messages)  # lengths, without tags
+        return len(body).to_bytes(4) + body
+
+    context_header, call_header = (
+        field(1, 2) + field(2, 0) + field(3, n) + field(4, "") for n in (5, 0)
+    )
+    protocol = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB"
+    call = frame(call_header, field(1, method) + field(2, protocol) + field(3, 1), request)
+    with socket.create_connection(address, DEADLINE) as port, port.makefile("rb") as replies:
+        port.sendall(b"hrpc\x09\0\0" + frame(context_header, b"") + call)
+        return replies.read(int.from_bytes(replies.read(4)))
+
+
+def test_every_test_that_the_page_names_exists():
+    claims = re.findall(r"\. \| (`.*`) \|$", (ROOT / "docs/security.md").read_text(), re.MULTILINE)
+    named = set(re.findall(r"\w+", " ".join(claims)))
+    sources = "".join(
+        path.read_text() for path in ROOT.glob("tests/**/*.[cp]*") if path.suffix in (".c", ".py")
+    )
+    assert len(named) > 25
+    assert named <= set(re.findall(r"(?:def test_|START_TEST\()(\w+)", sources))
 
 
 # The key
@@ -71,6 +103,35 @@ def test_a_wrong_key_is_named_and_gets_nothing(make_cluster):
         assert "key" in result.stderr or "secret" in result.stderr
         assert result.stdout == ""
     assert not list(cluster.dir.glob("loot*"))
+    checks = cluster.json("check", "--config", config, status=2)
+    assert [each["check"] for each in checks if "wrong key" in each["detail"]] == cluster.rms
+
+
+def test_only_the_rpc_port_is_open_by_default(cluster):
+    def ports(member):
+        sockets = psutil.Process(cluster[member].pid).connections("all")
+        return [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
+
+    assert (ports("rm1"), ports("node1")) == ([cluster.addresses["rm1"]], [])
+
+
+def test_the_ports_without_a_key_show_no_secret_and_change_nothing(make_cluster):
+    cluster = make_cluster(rms=1, nodes=0, start=False)
+    web, hadoop = cluster.network.reserve(), cluster.network.reserve()
+    cluster.configure("rm1", {"rm.rm1.http": web, "rm.rm1.yarn": hadoop})
+    cluster.start("rm1")
+    cluster.submit("echo", "hunter2", env="PASSWORD=hunter2", name="visible")
+
+    def ask(method, path):
+        connection = http.client.HTTPConnection(*web, timeout=DEADLINE)
+        connection.request(method, path)
+        return connection.getresponse().read()
+
+    for shown in (ask("GET", "/ws/v1/cluster/apps"), hadoop_call(hadoop, "getApplications")):
+        assert (b"visible" in shown, b"hunter2" in shown) == (True, False)
+    assert b"read-only" in ask("POST", "/ws/v1/cluster/apps")
+    for method in ("submitApplication", "forceKillApplication"):
+        assert b"yarn.allow" in hadoop_call(hadoop, method)
 
 
 def test_replacing_the_key_keeps_jobs_and_shuts_the_old_key_out(cluster):
@@ -219,12 +280,13 @@ def test_a_read_token_changes_nothing_and_sees_no_output_or_command(cluster):
 def test_a_submit_token_manages_only_its_users_jobs(make_cluster):
     cluster = make_cluster(settings=UNPRIVILEGED)
     ann, bob = Holder(cluster, "ann", "submit"), Holder(cluster, "bob", "submit")
-    job = ann.submit("--key", "k", "--env", "PASSWORD=hunter2", "--", "sh", "-c", "env; exit 1")
+    options = ["--key", "k", "--copy-env", "--env", "PASSWORD=hunter2"]
+    job = ann.submit(*options, "--", "sh", "-c", "env; exit 1")
     ann.run("wait", job, status=1)
     assert cluster.status(job)["user"] == "ann"
     output = ann.run("logs", job).stdout
     assert "hunter2" in output
-    assert ann.token not in output
+    assert ann.token not in output + cluster.run("ha", "dump").stdout
 
     waiting = ann.submit("--vcores", 99, "--", "true")
     assert "exit 1" in ann.run("status", job, "--json").stdout

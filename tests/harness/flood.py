@@ -64,6 +64,17 @@ def costly_loads() -> dict[str, Load]:
     }
 
 
+def new_tokens() -> Load:
+    token = field(1, "ann") + field(3, 3_600_000)
+    return Load("create_token", field(1, FRESH) + field(2, token), calls=500)
+
+
+def new_nodes(cluster: Cluster) -> Load:
+    (store_id,) = re.findall(r"store id (\w+)", cluster.run("ha", "dump").stdout)
+    fixed64_field_3 = b"\x19" + int(store_id, 16).to_bytes(8, "little")
+    return Load("register", field(1, FRESH) + fixed64_field_3 + field(4, 1), calls=500)
+
+
 def fill(cluster: Cluster) -> None:
     """Gives a new cluster the jobs KILLED and WAITING."""
     cluster.submit_many([{"command": ["true"], "vcores": 1000}] * WAITING[-1])
