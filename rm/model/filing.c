@@ -142,6 +142,18 @@ static void set_chore(struct model *model, struct job *job, bool chore)
     job->is_chore = chore;
 }
 
+static void file_by_state(struct model *model, struct job *job)
+{
+    uint8_t mark = job->queue ? 1 + job_state(job) : 0;
+    if (mark == job->state_mark)
+        return;
+    if (job->state_mark)
+        RB_REMOVE(state_tree, &model->in_state[job->state_mark - 1], job);
+    if (mark)
+        RB_INSERT(state_tree, &model->in_state[mark - 1], job);
+    job->state_mark = mark;
+}
+
 static struct age_tree *age_tree_of(struct model *model, const struct job *job)
 {
     return job->is_settled ? &model->settled : &model->open;
@@ -184,6 +196,7 @@ void job_file(struct model *model, struct job *job)
     if (!job->queue || job->ended)
         leave_parking(model, job);
     count_job(model, job, +1);
+    file_by_state(model, job);
     set_ready(job, is_ready(job));
     set_chore(model, job, is_chore(job));
 

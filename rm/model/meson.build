@@ -15,4 +15,5 @@ rm_model = declare_dependency(
     'spec.c',
     'tasks.c',
     'trees.c',
+    'walk.c',
     dependencies: [rm_base, proto['rm']]))

@@ -92,10 +92,12 @@ struct job {
 
     /* Where it is filed. */
     RB_ENTRY(job) by_key;
+    RB_ENTRY(job) by_state;
     RB_ENTRY(job) by_age;  /* in `open` or `settled` */
     RB_ENTRY(job) by_turn; /* in its queue's `ready` */
     TAILQ_ENTRY(job) chore;
     TAILQ_ENTRY(job) parking;
+    uint8_t state_mark; /* 0, or 1 + the state under which it is in `in_state` */
     bool is_listed : 1; /* in `open` or `settled` */
     bool is_settled : 1;
     bool is_ready : 1;
@@ -172,6 +174,7 @@ struct model {
 
     Rm__Counters counters;
     RB_HEAD(job_tree, job) jobs;
+    RB_HEAD(state_tree, job) in_state[STATE_COUNT]; /* by id; see walk.h */
     RB_HEAD(key_tree, job) keys;
     RB_HEAD(age_tree, job) open, settled; /* by id; by the order in which they ended */
     uint64_t job_counts[STATE_COUNT];
@@ -195,6 +198,7 @@ struct model {
 };
 
 RB_PROTOTYPE(job_tree, job, by_id, unused)
+RB_PROTOTYPE(state_tree, job, by_state, unused)
 RB_PROTOTYPE(key_tree, job, by_key, unused)
 RB_PROTOTYPE(age_tree, job, by_age, unused)
 RB_PROTOTYPE(ready_tree, job, by_turn, unused)

@@ -60,6 +60,7 @@ static int by_entry(const struct entry *a, const struct entry *b)
 }
 
 RB_GENERATE(job_tree, job, by_id, by_id)
+RB_GENERATE(state_tree, job, by_state, by_id)
 RB_GENERATE(key_tree, job, by_key, by_key)
 RB_GENERATE(age_tree, job, by_age, by_age)
 RB_GENERATE(ready_tree, job, by_turn, by_turn)

@@ -5,12 +5,14 @@
 
 #include "rm/base/alloc.h"
 #include "rm/model/describe.h"
+#include "rm/model/walk.h"
 #include "rm/rpc/methods.h"
 #include "rm/server/services.h"
 
 enum {
     MAX_PAGE_ROWS = 2000,
-    MAX_PAGE_SCAN = 20 * 1000,
+    MAX_PAGE_TASKS = 100 * 1000, /* looked at, to find the rows */
+    MAX_PAGE_NS = 2 * 1000 * 1000,
 };
 
 static bool is_failure(Rm__State state)
@@ -32,7 +34,8 @@ static void on_status(void *arg, struct rpc_call *call, const void *message)
     Rm__StatusReply reply = RM__STATUS_REPLY__INIT;
     reply.tasks = tasks;
     uint32_t index = request->first_index;
-    for (; index < job->index_limit && reply.n_tasks < rows; index++) {
+    uint32_t end = MIN(job->index_limit, (uint64_t)index + MAX_PAGE_TASKS);
+    for (; index < end && reply.n_tasks < rows; index++) {
         if (!job_has_task(job, index) ||
             (request->only_failures && !is_failure(job_task_state(job, index))))
             continue;
@@ -62,10 +65,9 @@ static unsigned wanted_states(const Rm__ListRequest *request)
     return states;
 }
 
-static bool matches(const Rm__ListRequest *request, unsigned states, const struct job *job)
+static bool matches(const Rm__ListRequest *request, const struct job *job)
 {
-    return (states >> job_state(job) & 1) &&
-           (!*request->queue || strcasecmp(request->queue, job->queue->name) == 0) &&
+    return (!*request->queue || strcasecmp(request->queue, job->queue->name) == 0) &&
            (!*request->name || strcmp(request->name, job->name) == 0);
 }
 
@@ -79,7 +81,6 @@ static void on_list(void *arg, struct rpc_call *call, const void *message)
         return;
     }
     bool down = request->newest_first;
-    unsigned states = wanted_states(request);
     size_t rows = request->max_jobs ? MIN(request->max_jobs, MAX_PAGE_ROWS) : MAX_PAGE_ROWS;
     struct job_view *views = xreallocarray(NULL, rows, sizeof *views);
     Rm__JobInfo *jobs[MAX_PAGE_ROWS];
@@ -87,13 +88,16 @@ static void on_list(void *arg, struct rpc_call *call, const void *message)
     reply.jobs = jobs;
 
     uint64_t from = down && !request->from_id ? UINT64_MAX : request->from_id;
-    struct job *job = model_job_from(server->model, from, down);
-    for (int scanned = 0; job && reply.n_jobs < rows && scanned < MAX_PAGE_SCAN; scanned++) {
-        if (matches(request, states, job)) {
+    /* Bounded by time, as telling why a job waits can take a look at every node. */
+    uint64_t deadline_ns = uv_hrtime() + MAX_PAGE_NS;
+    struct job_walk walk = walk_start(server->model, wanted_states(request), from, down);
+    struct job *job = walk_next(&walk);
+    for (bool goes_on = true; job && goes_on; job = walk_next(&walk)) {
+        if (matches(request, job)) {
             jobs[reply.n_jobs] = describe_job(server->model, job, &views[reply.n_jobs]);
             reply.n_jobs++;
         }
-        job = model_job_beyond(job, down);
+        goes_on = reply.n_jobs < rows && uv_hrtime() < deadline_ns;
     }
     reply.next_id = job ? job->id : 0;
     server_tell(server, call, &reply);

@@ -4,6 +4,7 @@
 
 #include "rm/base/text.h"
 #include "rm/base/units.h"
+#include "rm/model/walk.h"
 #include "rm/web/view.h"
 #include "rm/yarn/application.h"
 
@@ -84,8 +85,7 @@ static bool is_within(uint64_t ms, const int64_t range[2])
 /* What can be told without the cost of a report. */
 static bool passes_job(const struct filter *filter, const struct job *job)
 {
-    return (filter->states >> application_state(job) & 1) &&
-           (!filter->user || strcmp(filter->user, job->user) == 0) &&
+    return (!filter->user || strcmp(filter->user, job->user) == 0) &&
            (!filter->queue ||
             strcasecmp(application_queue(filter->queue), job->queue->name) == 0) &&
            (!filter->name || strcmp(filter->name, job->name) == 0) &&
@@ -98,8 +98,7 @@ static bool passes_report(const struct filter *filter, const Yarn__Report *repor
     bool is_tagged = !filter->tags;
     for (size_t i = 0; i < report->n_tags; i++)
         is_tagged |= text_list_has(filter->tags, report->tags[i]);
-    return is_tagged && (filter->final_statuses >> report->final_status & 1) &&
-           (!filter->types || text_list_has(filter->types, report->type));
+    return is_tagged && (!filter->types || text_list_has(filter->types, report->type));
 }
 
 static void list_app(const struct view *view, const struct filter *filter, struct job *job)
@@ -118,12 +117,14 @@ void view_apps(const struct view *view)
         return;
     struct exchange *exchange = view->exchange;
     uint64_t from = exchange->slices ? exchange->cursor.id : UINT64_MAX;
-    struct job *job = filter.limit ? model_job_from(view->server->model, from, true) : NULL;
+    unsigned states = application_job_states(filter.states, filter.final_statuses);
+    struct job_walk walk = walk_start(view->server->model, states, from, true);
+    struct job *job = filter.limit ? walk_next(&walk) : NULL;
     view_list_begin(view, "apps", "app");
     for (bool goes_on = true; job && goes_on; goes_on = !http_out_of_time(exchange)) {
         if (passes_job(&filter, job))
             list_app(view, &filter, job);
-        job = exchange->cursor.count < (uint64_t)filter.limit ? model_job_beyond(job, true) : NULL;
+        job = exchange->cursor.count < (uint64_t)filter.limit ? walk_next(&walk) : NULL;
     }
     exchange->cursor.id = job ? job->id : 0;
     view_list_end(view, job);

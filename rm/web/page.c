@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "rm/base/units.h"
+#include "rm/model/walk.h"
 #include "rm/server/admin.h"
 #include "rm/server/peers.h"
 #include "rm/web/hosts.h"
@@ -198,12 +199,12 @@ static json_t *job_json(const struct view *view, struct job *job)
     const Rm__JobInfo *info = describe_job(view->server->model, job, &storage);
     struct short_text hint;
     const Rm__Counts *tasks = info->tasks;
+    uint64_t unsuccessful = tasks->failed + tasks->killed + tasks->lost;
     return json_pack("{sI so so so ss so s[IIII] sI sI}", "id", (json_int_t)info->id, "name",
                      json_any_text(info->name), "user", json_any_text(info->user), "queue",
                      json_any_text(info->queue), "state", job_state_name(info->state), "reason",
                      json_any_text(view_reason(view, job, info->reason, &hint)), "tasks",
-                     (json_int_t)tasks->succeeded,
-                     (json_int_t)(tasks->failed + tasks->killed + tasks->lost),
+                     (json_int_t)tasks->succeeded, (json_int_t)unsuccessful,
                      (json_int_t)tasks->running, (json_int_t)tasks->pending, "submitted",
                      (json_int_t)info->submitted_ms, "finished", (json_int_t)info->finished_ms);
 }
@@ -228,9 +229,10 @@ void view_jobs(const struct view *view)
     parse_integer(text ? text : "", 1, INT64_MAX, &id, &error);
 
     json_t *jobs = json_array();
-    struct job *job = model_job_from(view->server->model, (uint64_t)from, true);
-    for (bool goes_on = true; job && goes_on; job = model_job_beyond(job, true)) {
-        if ((states >> job_state(job) & 1) && is_found(job, text, (uint64_t)id))
+    struct job_walk walk = walk_start(view->server->model, states, (uint64_t)from, true);
+    struct job *job = walk_next(&walk);
+    for (bool goes_on = true; job && goes_on; job = walk_next(&walk)) {
+        if (is_found(job, text, (uint64_t)id))
             json_array_append_new(jobs, job_json(view, job));
         goes_on = json_array_size(jobs) < SHOWN_JOBS && !http_out_of_time(view->exchange);
     }

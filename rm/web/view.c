@@ -1,5 +1,6 @@
 #include "rm/web/view.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -50,7 +51,11 @@ json_t *json_any_text(const char *text)
 
 static void dump(const struct view *view, json_t *value)
 {
-    json_dumpf(value, view->exchange->body, JSON_COMPACT | JSON_ENSURE_ASCII);
+    /* Not json_dumpf(), which calls stdio for every token. */
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
+    assert(text);
+    fputs(text, view->exchange->body);
+    free(text);
     json_decref(value);
 }
 

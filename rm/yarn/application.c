@@ -110,6 +110,15 @@ Yarn__State application_state(const struct job *job)
     return states[job_state(job)].state;
 }
 
+unsigned application_job_states(unsigned yarn_states, unsigned final_statuses)
+{
+    unsigned chosen = 0;
+    for (int i = 0; i < RM__STATE__LOST; i++)
+        if ((yarn_states >> states[i].state & 1) && (final_statuses >> states[i].final_status & 1))
+            chosen |= 1U << i;
+    return chosen;
+}
+
 const char *application_queue(const char *name)
 {
     static const char root[] = "root.";

@@ -36,6 +36,8 @@ Yarn__ApplicationId application_id(const struct job *job);
 struct job *application_find(struct model *model, const Yarn__ApplicationId *id);
 
 Yarn__State application_state(const struct job *job);
+/* The jobs' states that have one of these states and final statuses. All three are sets of bits. */
+unsigned application_job_states(unsigned yarn_states, unsigned final_statuses);
 /* A queue's name without the "root." that YARN may put before it. */
 const char *application_queue(const char *name);
 /* `awaited` is as in describe_node(). */

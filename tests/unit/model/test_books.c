@@ -8,6 +8,7 @@
 #include "rm/model/jobs.h"
 #include "rm/model/nodes.h"
 #include "rm/model/tasks.h"
+#include "rm/model/walk.h"
 #include "tests/unit/model/fixture.h"
 
 enum {
@@ -103,8 +104,18 @@ static void check_node(struct node *node)
     REQUIRE(!node->lost || count == 0);
 }
 
+static void check_walk(unsigned states, uint64_t from, bool downwards)
+{
+    struct job_walk walk = walk_start(model, states, from, downwards);
+    for (struct job *job = model_job_from(model, from, downwards); job;
+         job = model_job_beyond(job, downwards))
+        REQUIRE(!(states >> job_state(job) & 1) || walk_next(&walk) == job);
+    REQUIRE(!walk_next(&walk));
+}
+
 static void check_books(void)
 {
+    check_walk(below(1 << STATE_COUNT), below(model->counters.last_job_id + 2), below(2));
     uint64_t jobs[STATE_COUNT] = {0}, tasks[STATE_COUNT] = {0}, settled = 0, vcores = 0;
     for (struct job *job = model_job_from(model, 0, false); job;
          job = model_job_beyond(job, false)) {
