@@ -18,11 +18,15 @@ struct histogram {
 struct measures {
     uint64_t started_ms; /* since 1970 */
     uint64_t takeovers[CAUSE_COUNT];
-    struct histogram failover_seconds, commit_seconds, batch_bytes, batch_changes;
+    struct histogram failover_seconds, commit_seconds, batch_bytes, batch_changes, turn_seconds;
+    double cpu_seconds; /* of the loop's thread, at the end of its last turn */
 };
 
 struct measures measures_new(void);
 void measures_add_takeover(struct measures *measures, const struct zkha_takeover *takeover);
-void measures_add_write(void *measures, const struct zkha_write *write);
+/* A zkha_write_fn, whose `arg` is the measures. */
+void measures_add_write(void *arg, const struct zkha_write *write);
+/* Call it once in each turn of the loop. */
+void measures_add_turn(struct measures *measures);
 
 #endif

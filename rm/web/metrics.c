@@ -57,6 +57,8 @@ static void print_process(FILE *out, const struct view *view)
     gauge(out, "process_start_time_seconds", view->measures->started_ms / 1000,
           "When this process started.");
     gauge(out, "process_resident_memory_bytes", resident, "The memory that this process holds.");
+    histogram(out, "minirm_loop_turn_cpu_seconds", &view->measures->turn_seconds,
+              "The work in each turn of the event loop, which all else waits for.");
 }
 
 static void print_election(FILE *out, const struct view *view)

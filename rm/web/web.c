@@ -25,7 +25,8 @@ struct web {
     TAILQ_HEAD(exchange_list, exchange) confirming, next;
     bool is_committing;
     uv_timer_t deadline;
-    bool is_closed; /* the timer is */
+    uv_prepare_t turn;
+    int open_handles;
 };
 
 /* By then a standby would have taken over from an active that was cut off. */
@@ -92,7 +93,7 @@ static void commit_next(struct web *web)
 
 static void free_when_unused(struct web *web)
 {
-    if (web->is_closed && !web->is_committing)
+    if (web->open_handles == 0 && !web->is_committing)
         free(web);
 }
 
@@ -129,22 +130,31 @@ static void on_exchange(void *arg, struct exchange *exchange)
 
 /* ---- The service ---- */
 
+static void on_turn(uv_prepare_t *turn)
+{
+    struct web *web = turn->data;
+    measures_add_turn(&web->measures);
+}
+
 static void *web_open(struct server *server, struct error *error)
 {
     const struct address *address = &server->self->http;
     struct web *web = xmalloc(sizeof *web);
-    *web = (struct web){.server = server, .measures = measures_new()};
+    *web = (struct web){.server = server, .measures = measures_new(), .open_handles = 2};
     if (address->text && !(web->http = http_open(server->loop, address, on_exchange, web, error))) {
         error_wrap(error, "rm.%s.http", server->self->id);
         free(web);
         return NULL;
     }
-    if (web->http)
-        log_info("the live page is at http://%s/", address->text);
     TAILQ_INIT(&web->confirming);
     TAILQ_INIT(&web->next);
     uv_timer_init(server->loop, &web->deadline);
-    web->deadline.data = web;
+    uv_prepare_init(server->loop, &web->turn);
+    web->deadline.data = web->turn.data = web;
+    if (web->http) {
+        log_info("the live page is at http://%s/", address->text);
+        uv_prepare_start(&web->turn, on_turn);
+    }
     zkha_map_observe(server->map, measures_add_write, &web->measures);
     return web;
 }
@@ -152,7 +162,7 @@ static void *web_open(struct server *server, struct error *error)
 static void on_closed(uv_handle_t *handle)
 {
     struct web *web = handle->data;
-    web->is_closed = true;
+    web->open_handles--;
     free_when_unused(web);
 }
 
@@ -165,6 +175,7 @@ static void web_close(void *self)
     TAILQ_INIT(&web->confirming);
     TAILQ_INIT(&web->next);
     uv_close((uv_handle_t *)&web->deadline, on_closed);
+    uv_close((uv_handle_t *)&web->turn, on_closed);
 }
 
 static void web_activate(void *self)
