@@ -5,5 +5,6 @@ cli_dependencies = [rm_base, rm_config, rm_rpc, proto['rm'], jansson]
 subdir('jobs')
 subdir('cluster')
 subdir('admin')
+subdir('watch')
 
 programs += {'minirm': [cli_sources, cli_dependencies]}

@@ -1,6 +1,7 @@
 #include "rm/cli/admin/admin.h"
 
 #include "rm/cli/commands.h"
+#include "rm/cli/watch/watch.h"
 
 const char *one_operand(const struct args *args, const char *what)
 {
@@ -11,17 +12,9 @@ const char *one_operand(const struct args *args, const char *what)
 }
 
 static const struct command *const subcommands[] = {
-    &ha_status_command,
-    &ha_history_command,
-    &ha_failover_command,
-    &ha_to_active_command,
-    &ha_to_standby_command,
-    &ha_check_health_command,
-    &ha_format_command,
-    &ha_dump_command,
-    &ha_backup_command,
-    &ha_restore_command,
-    NULL,
+    &ha_status_command,    &ha_watch_command,      &ha_history_command,      &ha_failover_command,
+    &ha_to_active_command, &ha_to_standby_command, &ha_check_health_command, &ha_format_command,
+    &ha_dump_command,      &ha_backup_command,     &ha_restore_command,      NULL,
 };
 
 const struct command ha_command = {

@@ -77,21 +77,31 @@ static uint64_t total_us(const Rm__Failover *failover)
     return failover->detect_us + failover->elect_us + failover->activate_us;
 }
 
+json_t *report_failover_json(const Rm__Failover *failover)
+{
+    return json_pack("{sI so so so so sf sf sf sf}", "epoch", (json_int_t)failover->epoch, "time",
+                     json_time(failover->at_ms), "from", json_text_or_null(failover->from), "to",
+                     json_text(failover->to), "cause", json_text(failover->cause), "duration_ms",
+                     (double)total_us(failover) / 1000, "detect_ms",
+                     (double)failover->detect_us / 1000, "elect_ms",
+                     (double)failover->elect_us / 1000, "activate_ms",
+                     (double)failover->activate_us / 1000);
+}
+
+struct steps_text report_steps(const Rm__Failover *failover)
+{
+    struct steps_text steps;
+    snprintf(steps.text, sizeof steps.text, "%.1fms (detect %.1f, elect %.1f, activate %.1f)",
+             (double)total_us(failover) / 1000, (double)failover->detect_us / 1000,
+             (double)failover->elect_us / 1000, (double)failover->activate_us / 1000);
+    return steps;
+}
+
 static void print_history_json(Rm__Failover *const *failovers, size_t count)
 {
     struct json_stream stream = json_stream_begin();
-    for (size_t i = 0; i < count; i++) {
-        const Rm__Failover *failover = failovers[i];
-        json_stream_add(&stream,
-                        json_pack("{sI so so so so sf sf sf sf}", "epoch",
-                                  (json_int_t)failover->epoch, "time", json_time(failover->at_ms),
-                                  "from", json_text_or_null(failover->from), "to",
-                                  json_text(failover->to), "cause", json_text(failover->cause),
-                                  "duration_ms", (double)total_us(failover) / 1000, "detect_ms",
-                                  (double)failover->detect_us / 1000, "elect_ms",
-                                  (double)failover->elect_us / 1000, "activate_ms",
-                                  (double)failover->activate_us / 1000));
-    }
+    for (size_t i = 0; i < count; i++)
+        json_stream_add(&stream, report_failover_json(failovers[i]));
     json_stream_end(&stream);
 }
 

@@ -25,6 +25,14 @@ struct member_report {
 
 const char *rm_state_name(enum rm_state state);
 json_t *report_member_json(const struct member_report *member);
+json_t *report_failover_json(const Rm__Failover *failover);
+
+struct steps_text {
+    char text[128];
+};
+
+/* "9.1ms (detect 1.0, elect 3.2, activate 4.9)" */
+struct steps_text report_steps(const Rm__Failover *failover);
 
 void report_members(const struct member_report *members, size_t count, uint64_t epoch, bool json);
 void report_role(const char *id, enum rm_state state, uint64_t epoch, bool json);

@@ -1,7 +1,7 @@
 /* minirm nodes, drain and undrain. */
 #include "rm/base/units.h"
 #include "rm/cli/commands.h"
-#include "rm/cli/json.h"
+#include "rm/cli/jobs/show.h"
 #include "rm/cli/session.h"
 #include "rm/cli/table.h"
 
@@ -9,20 +9,12 @@ enum {
     DRAIN_HOLD_MS = 10 * 1000
 };
 
-static const char *state_name(const Rm__NodeInfo *node)
-{
-    const ProtobufCEnumValue *value =
-        protobuf_c_enum_descriptor_get_value(&rm__node_info__state__descriptor, (int)node->state);
-
-    return value ? value->name : "UNKNOWN";
-}
-
 static json_t *node_json(const Rm__NodeInfo *node)
 {
     // clang-format off
     return json_pack("{so ss sI sI sI sI sI sb so}",
                      "name", json_text(node->name),
-                     "state", state_name(node),
+                     "state", show_node_state(node->state),
                      "vcores", (json_int_t)node->vcores,
                      "vcores_used", (json_int_t)node->vcores_used,
                      "memory_bytes", (json_int_t)node->memory_bytes,
@@ -50,7 +42,7 @@ static void print_table(const Rm__NodesReply *reply)
         const Rm__NodeInfo *node = reply->nodes[i];
         bool also_draining = node->draining && node->state != RM__NODE_INFO__STATE__DRAINING;
         table_cell(table, "%s", node->name);
-        table_cell(table, "%s%s", state_name(node), also_draining ? ",DRAINING" : "");
+        table_cell(table, "%s%s", show_node_state(node->state), also_draining ? ",DRAINING" : "");
         table_cell(table, "%u", node->tasks);
         table_cell(table, "%u/%u", node->vcores_used, node->vcores);
         table_cell(table, "%s/%s", format_size(node->memory_used_bytes).text,

@@ -19,12 +19,21 @@ static uint64_t tally(const Rm__Counts *counts, size_t i)
     return counts ? *(const uint64_t *)((const char *)counts + tallies[i].offset) : 0;
 }
 
-const char *show_state(Rm__State state)
+static const char *enum_name(const ProtobufCEnumDescriptor *type, int number)
 {
-    const ProtobufCEnumValue *value =
-        protobuf_c_enum_descriptor_get_value(&rm__state__descriptor, (int)state);
+    const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value(type, number);
 
     return value ? value->name : "UNKNOWN";
+}
+
+const char *show_state(Rm__State state)
+{
+    return enum_name(&rm__state__descriptor, (int)state);
+}
+
+const char *show_node_state(Rm__NodeInfo__State state)
+{
+    return enum_name(&rm__node_info__state__descriptor, (int)state);
 }
 
 uint64_t counts_total(const Rm__Counts *counts)

@@ -6,6 +6,7 @@
 #include "rm/cli/json.h"
 
 const char *show_state(Rm__State state);
+const char *show_node_state(Rm__NodeInfo__State state);
 
 uint64_t counts_total(const Rm__Counts *counts);
 void counts_add(Rm__Counts *sum, const Rm__Counts *counts);
