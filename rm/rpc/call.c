@@ -148,20 +148,32 @@ static void run_handler(struct rpc_call *call, struct route route, struct slice 
     message_free(request);
 }
 
-void call_dispatch(struct connection *connection, const struct request_frame *frame)
+static struct rpc_call *call_new(struct connection *connection, const struct request_frame *frame,
+                                 const struct rpc_method *method)
 {
-    struct rpc_server *server = connection->server;
-    const struct route *route = server_find_route(server, frame->method);
     struct rpc_call *call = xmalloc(sizeof *call);
     *call = (struct rpc_call){
         .connection = connection,
-        .method = route ? route->route->method : NULL,
+        .method = method,
         .id = frame->call_id,
         .retry_count = frame->retry_count,
     };
     connection->references++;
     connection->calls++;
-    server->tiers[connection->tier].calls++;
+    connection->server->tiers[connection->tier].calls++;
+    return call;
+}
+
+void call_refuse(struct connection *connection, const struct request_frame *frame, const char *why)
+{
+    rpc_fail(call_new(connection, frame, NULL), RPC_INVALID, "%s", why);
+}
+
+void call_dispatch(struct connection *connection, const struct request_frame *frame)
+{
+    struct rpc_server *server = connection->server;
+    const struct route *route = server_find_route(server, frame->method);
+    struct rpc_call *call = call_new(connection, frame, route ? route->route->method : NULL);
 
     struct error error;
     const char *remedy = server->options->no_route_remedy;

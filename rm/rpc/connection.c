@@ -1,11 +1,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "rm/base/alloc.h"
 #include "rm/base/limits.h"
 #include "rm/rpc/serving.h"
 #include "rm/rpc/tls.h"
+
+enum {
+    FRAME_HEAD_BYTES = 4096 /* enough to hold a call's id */
+};
 
 /* ---- Responding and closing ----------------------------------------------------------------- */
 
@@ -110,17 +115,48 @@ static void handle_frame(struct connection *connection, struct slice bytes)
     frame_free_request(&frame);
 }
 
-/* This and take_preamble() return false if they need more input. */
+/* This and the take_*() functions return false if they need more input.
+ *
+ * A Hadoop client reads no error until it has sent its whole call, and takes a closed connection
+ * for a reason to send it again. So the call is refused by itself, and its bytes are passed over.
+ */
+static bool refuse_too_large(struct connection *connection, struct buffer *input,
+                             struct slice frame)
+{
+    struct request_frame head = {.call_id = CALL_ID_NONE};
+    if (connection->tier == TIER_PLAIN && connection->stage == STAGE_CALLS) {
+        if (input->size < FRAME_LENGTH_BYTES + FRAME_HEAD_BYTES)
+            return false;
+        frame_parse_request((struct slice){frame.data, FRAME_HEAD_BYTES}, &head);
+    }
+    struct error error;
+    error_set(&error, "a frame of %zu bytes is past the limit of %d; send less at once", frame.size,
+              MAX_FRAME_BYTES);
+    if (head.call_id >= 0) {
+        connection->unwanted_bytes = FRAME_LENGTH_BYTES + frame.size;
+        call_refuse(connection, &head, error.message);
+    } else {
+        close_as_invalid(connection, error.message);
+    }
+    frame_free_request(&head);
+    return true;
+}
+
+static bool take_unwanted(struct connection *connection, struct buffer *input)
+{
+    size_t size = MIN(input->size, connection->unwanted_bytes);
+    buffer_consume(input, size);
+    connection->unwanted_bytes -= size;
+    return size > 0;
+}
+
 static bool take_frame(struct connection *connection, struct buffer *input)
 {
     struct slice frame;
     enum frame_status status = frame_find(buffer_bytes(input), MAX_FRAME_BYTES, &frame);
-    if (status == FRAME_TOO_LARGE) {
-        struct error error;
-        error_set(&error, "a frame of %zu bytes is past the limit of %d; send less at once",
-                  frame.size, MAX_FRAME_BYTES);
-        close_as_invalid(connection, error.message);
-    } else if (status == FRAME_WHOLE) {
+    if (status == FRAME_TOO_LARGE)
+        return refuse_too_large(connection, input, frame);
+    if (status == FRAME_WHOLE) {
         if (connection->tier == TIER_PLAIN) { /* the longest silent is the first to make way */
             tier_leave(connection);
             tier_join(connection, TIER_PLAIN);
@@ -192,6 +228,8 @@ static bool take_next(struct connection *connection)
     struct buffer *input = channel_input(connection->channel);
     if (connection->stage == STAGE_HANDSHAKE)
         return false;
+    if (connection->unwanted_bytes > 0)
+        return take_unwanted(connection, input);
     return connection->stage == STAGE_PREAMBLE ? take_preamble(connection, input)
                                                : take_frame(connection, input);
 }
@@ -201,6 +239,7 @@ static bool take_next(struct connection *connection)
 static bool work(struct connection *connection, uint64_t until_ns)
 {
     bool has_read = false;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the caller holds a reference */
     while (connection->channel && !has_too_much_in_flight(connection)) {
         if (take_next(connection)) {
             if (uv_hrtime() >= until_ns)

@@ -82,6 +82,7 @@ struct connection {
     struct channel *channel; /* NULL once closed */
     size_t references;       /* its channel, its calls, and whoever is serving it */
     enum stage stage;
+    size_t unwanted_bytes; /* still to come of a frame that was refused */
     char peer[INET6_ADDRSTRLEN + 8];
     char token_id[TOKEN_ID_CHARS + 1];
     char *user;
@@ -146,5 +147,6 @@ void connection_release(struct connection *connection);
 
 /* call.c */
 void call_dispatch(struct connection *connection, const struct request_frame *frame);
+void call_refuse(struct connection *connection, const struct request_frame *frame, const char *why);
 
 #endif

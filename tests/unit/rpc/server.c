@@ -123,8 +123,7 @@ START_TEST(breach_of_the_protocol_is_fatal_and_named)
     frame_write_opening(&outgoing);
     ADD_BYTES("\0\0\0\x05\x04\x18\x09\x22\x00");
     assert_closed_as_fatal(connect_and_send(), "call id is unknown");
-    frame_write_opening(&outgoing);
-    ADD_BYTES("\0\x40\0\x01");
+    ADD_BYTES("hrpc\x09\0\0\0\x40\0\x01");
     assert_closed_as_fatal(connect_and_send(), "past the limit of 4194304");
     ck_assert_uint_eq(rm.calls, 0);
 }
