@@ -10,6 +10,7 @@ from .packages import install_packages
 from .sandbox import BUILD, ROOT
 
 PROJECT = ROOT / "tests/interop/hadoop"
+_QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
 def hadoop_classpath(*sources: Path, servers: bool = False) -> str:
@@ -31,9 +32,10 @@ def hadoop_classpath(*sources: Path, servers: bool = False) -> str:
         if not done.exists():
             maven = ["mvn", "--batch-mode", "--quiet", "--file", str(PROJECT), *options]
             goal = ["dependency:build-classpath", f"-Dmdep.outputFile={jars}"]
-            subprocess.run([*maven, *goal], check=True)
+            quick = {"MAVEN_OPTS": f"{_QUICK_START} {os.environ.get('MAVEN_OPTS', '')}"}
+            subprocess.run([*maven, *goal], check=True, env=os.environ | quick)
             if sources:
-                javac = ["javac", "-proc:none", "-cp", jars.read_text(), "-d", str(directory)]
-                subprocess.run([*javac, *map(str, sources)], check=True)
+                javac = ["javac", f"-J{_QUICK_START}", "-proc:none", "-cp", jars.read_text()]
+                subprocess.run([*javac, "-d", str(directory), *map(str, sources)], check=True)
             done.touch()
     return f"{directory}:{jars.read_text()}"
