@@ -86,11 +86,28 @@ static int listen_at(const union endpoint *endpoint)
     return -1;
 }
 
-int rpc_listen(const struct address *address, struct error *error)
+/* Debian's /etc/hosts gives a host's own name a loopback address. The other hosts know it by
+ * another, and nothing here can tell which. */
+static void widen_own_name(const struct address *address, union endpoint *endpoint)
+{
+    struct endpoints number;
+    if (resolve_number(address, &number) || strstr(address->host, "localhost"))
+        return;
+    if (endpoint->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&endpoint->v6.sin6_addr))
+        endpoint->v6.sin6_addr = in6addr_any;
+    if (endpoint->any.sa_family == AF_INET &&
+        ntohl(endpoint->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
+        endpoint->v4.sin_addr.s_addr = htonl(INADDR_ANY);
+}
+
+/* Only a port that asks for the key may be open to more than its address says. */
+static int listen_on(const struct address *address, bool keyed, struct error *error)
 {
     struct endpoints endpoints = resolve_now(address);
     error_set(error, "cannot resolve the name: %s", endpoints.problem);
     for (size_t i = 0; i < endpoints.count; i++) {
+        if (keyed)
+            widen_own_name(address, &endpoints.list[i]);
         int fd = listen_at(&endpoints.list[i]);
         if (fd >= 0)
             return fd;
@@ -103,6 +120,11 @@ int rpc_listen(const struct address *address, struct error *error)
     }
     error_wrap(error, "cannot listen on %s", address->text);
     return -1;
+}
+
+int rpc_listen(const struct address *address, struct error *error)
+{
+    return listen_on(address, false, error);
 }
 
 /* ---- Routes --------------------------------------------------------------------------------- */
@@ -133,7 +155,7 @@ const struct route *server_find_route(const struct rpc_server *server,
 struct rpc_server *rpc_server_open(uv_loop_t *loop, const struct rpc_server_options *options,
                                    struct error *error)
 {
-    int fd = rpc_listen(options->address, error);
+    int fd = listen_on(options->address, options->key != NULL, error);
     if (fd < 0)
         return NULL;
     struct rpc_server *server = xmalloc(sizeof *server);

@@ -1,7 +1,7 @@
 """docs/operating.md, followed from top to bottom on separate hosts, under running jobs.
 
-Each host has its own network namespace and its own copies of the configuration and the key. Here
-the test starts and stops the daemons; tests/package has systemd do it.
+Each host has its own network namespace, /etc/hosts, and copies of the configuration and the key.
+Here the test starts and stops the daemons; tests/package has systemd do it.
 """
 
 import contextlib
@@ -18,6 +18,36 @@ from harness import CALM, ROOT, Ledger, Namespaces, Sandbox, wait_until
 pytestmark = pytest.mark.root
 
 RMS = ["rm1", "rm2"]
+
+
+class NamedHosts(Namespaces):
+    """As on Debian, a host's own name stands for 127.0.1.1 there."""
+
+    def __init__(self, directory):
+        super().__init__()
+        self.dir = directory
+        self.names = {"host1": "host1", "host2": "host2"}
+        self.files = {}
+
+    def launcher(self, member):
+        if member not in self.files:
+            self.files[member] = self.dir / f"{member}.hosts"
+            self._write(member)
+        script = 'mount --bind "$0" /etc/hosts && exec "$@"'
+        private = ["unshare", "--mount", "sh", "-c", script, self.files[member]]
+        return [*super().launcher(member), *private]
+
+    def point(self, name, member):
+        self.names[name] = member
+        for reader in self.files:
+            self._write(reader)
+
+    def _write(self, reader):
+        lines = (
+            f"{'127.0.1.1' if member == reader else self.reserve(member).host} {name}\n"
+            for name, member in self.names.items()
+        )
+        self.files[reader].write_text("".join(lines))
 
 
 class Site(Sandbox):
@@ -137,8 +167,7 @@ class Site(Sandbox):
 def set_up(site, zookeeper):
     shutil.copy(ROOT / "deploy/minirm.conf", site.file("host1"))
     site.edit("zk1:2181,zk2:2181,zk3:2181", zookeeper.servers)
-    site.edit("host1:8130", f"{site.network.reserve('host1').host}:8130")
-    site.edit("host2:8130", f"{site.network.reserve('host2').host}:8130")
+    site.edit("; yarn = 127.0.0.1:8032", "yarn = host1:8032")
     site.edit("run-as = minirm-job", "run-as = nobody\nwork-dir = work\nvcores = 3")
     for name, value in CALM.items():
         section, key = name.split(".")
@@ -155,6 +184,8 @@ def set_up(site, zookeeper):
     site.new_token()
     site.wait_until_well()
     assert site.user("run", "--scratch", "--", "id", "-un") == "nobody\n"
+    listening = site.execute(*site.network.launcher("host1"), "ss", "-ltn").stdout.split()
+    assert {"0.0.0.0:8130", "127.0.1.1:8032"} <= set(listening), "only the keyed port is widened"
 
 
 def start_long_jobs(site, gate):
@@ -194,12 +225,22 @@ def restart_every_daemon(site, zookeeper):
         zookeeper.start(server)
 
 
-def move_an_rm(site):
+def move_an_rm_with_its_name(site):
+    site.stop("rm2")
+    site.add_host("spare")
+    site.copy_files()
+    site.network.point("host2", "spare")
+    site.enable_rm("rm2", "spare")
+    with site.in_use():
+        site.operator("ha", "failover", "rm2")
+
+
+def move_an_rm_to_a_new_address(site):
     site.operator("ha", "failover", "rm1")
     site.stop("rm2")
     site.add_host("host3")
-    old, new = (f"{site.network.reserve(host).host}:8130" for host in ("host2", "host3"))
-    site.edit(old, new)
+    new = f"{site.network.reserve('host3').host}:8130"
+    site.edit("host2:8130", new)
     site.copy_files()
     site.enable_rm("rm2", "host3")
     site.restart(*site.nodes)
@@ -242,8 +283,8 @@ def restore_a_backup(site, finished):
     site.labels.append("late0")
 
 
-def test_the_guide_can_be_followed_and_no_task_notices(cleanup, make_zookeeper):
-    network = cleanup.enter_context(contextlib.closing(Namespaces()))
+def test_the_guide_can_be_followed_and_no_task_notices(cleanup, make_zookeeper, tmp_path):
+    network = cleanup.enter_context(contextlib.closing(NamedHosts(tmp_path)))
     zookeeper = make_zookeeper(3, network=network)
     site = cleanup.enter_context(Site(network))
     set_up(site, zookeeper)
@@ -253,10 +294,9 @@ def test_the_guide_can_be_followed_and_no_task_notices(cleanup, make_zookeeper):
         add_a_node(site)
         restart_every_daemon(site, zookeeper)
         remove_a_node(site)
-    site.wait_until_well()
-    move_an_rm(site)
-    site.wait_until_well()
-    replace_the_key(site)
+    for change in (move_an_rm_with_its_name, move_an_rm_to_a_new_address, replace_the_key):
+        site.wait_until_well()
+        change(site)
     site.wait_until_well()
 
     assert {site.state(job) for job in jobs.values()} == {"RUNNING"}
