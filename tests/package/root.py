@@ -78,6 +78,7 @@ class Root:
         settings = [line for line in fetching.splitlines() if "IndexTargets" not in line]
         self.write("/etc/apt/sources.list", "\n".join(sources))
         self.write("/etc/apt/apt.conf.d/50fetching", "\n".join(settings))
+        self.write("/etc/apt/apt.conf.d/50no-pty", 'Dpkg::Use-Pty "false";')
         self.write("/etc/dpkg/dpkg.cfg.d/throwaway", "force-unsafe-io")
         self.write(f"/etc/sudoers.d/{USER}", f"{USER} ALL=NOPASSWD: ALL")
         for name in ("/etc/hosts", "/etc/resolv.conf"):

@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, ROOT, wait_until
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.root, pytest.mark.timeout(3600)]
 
 GUIDE = (ROOT / "docs/operating.md").read_text()
 
@@ -47,9 +47,10 @@ def follow(root, heading):
     section = re.search(rf"^#+ {heading}\n(.*?)^##", GUIDE, re.MULTILINE | re.DOTALL)[1]
     script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     script = re.sub(r"minirmd@rm1 +#.* minirmd@rm2 on host2", "minirmd@rm1 minirmd@rm2", script)
-    script = re.sub(r"server\.[23]=.*\n", "", script)
+    script = re.sub(r"server\.\d=.*\n", "", script)
     assert script
-    return root.run(f"""editor() {{ sed -i '/^http =/d' "$1"; }}\n{script}""", "root")
+    editor = """editor() { sed -i '/^http =/d; s/host2:8130/host2:8131/' "$1"; }"""
+    return root.run(f"{editor}\n{script}", "root")
 
 
 def test_the_guides_commands_work_under_systemd(root, install):
@@ -65,9 +66,7 @@ def test_the_guides_commands_work_under_systemd(root, install):
 
     units = "minirmd@rm1 minirmd@rm2 minirm-node"
     install("systemd man-db procps zookeeperd ./minirm_*.deb")
-    root.write(
-        "/etc/hosts", "127.0.0.1 localhost zk1 zk2 zk3 node3\n127.0.1.1 host1\n127.0.1.2 host2"
-    )
+    root.write("/etc/hosts", "127.0.0.1 localhost zk1 zk2 zk3 host1 host2 node3")
     with root.booted("node3"):
         verdict = root.run(f"systemd-analyze verify {units} minirm-zkfc@pg 2>&1", "root")
         assert verdict == ""

@@ -6,7 +6,7 @@ import pytest
 
 from harness import ROOT
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.root, pytest.mark.timeout(3600)]
 
 
 def test_the_readmes_commands_and_meson_install(root, run_the_main_job, request):
