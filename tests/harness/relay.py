@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import socket
 import struct
 import threading
@@ -17,8 +16,7 @@ T = TypeVar("T")
 State = Literal["whole", "drop", "refuse"]
 Inspect = Callable[[bytes], bool]
 
-_SO_ATTACH_FILTER, _SO_DETACH_FILTER = 26, 27
-_DISCARD_ALL = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))  # BPF: return 0
+_IP_MINTTL = 21
 _PROBE_INTERVAL = 0.03
 
 
@@ -78,12 +76,9 @@ class _Link:
             self._listener = socket.create_server(self.address, backlog=1024)
             self._listener.setblocking(False)
             loop.add_reader(self._listener, self._accept, self._listener)
-        if self._state == "drop":
-            program = struct.pack("HP", 1, ctypes.addressof(_DISCARD_ALL))
-            self._listener.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
-        else:
-            with contextlib.suppress(FileNotFoundError):
-                self._listener.setsockopt(socket.SOL_SOCKET, _SO_DETACH_FILTER, 0)
+        # The kernel discards a packet whose time to live is below this, and all of ours are.
+        least_ttl = 255 if self._state == "drop" else 0
+        self._listener.setsockopt(socket.IPPROTO_IP, _IP_MINTTL, least_ttl)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
