@@ -57,14 +57,16 @@ def test_failover_goes_to_the_named_rm_and_passes_over_a_dead_one(make_cluster):
     assert "rm1, rm2, rm3" in cluster.run("ha", "failover", "rm9", status=2).stderr
 
 
-def test_failover_waits_for_a_successor_that_is_reconnecting(make_cluster):
+@pytest.mark.parametrize(("far_end", "state"), [("zk", "unhealthy"), ("client", "unreachable")])
+def test_failover_waits_for_a_successor_that_is_away_for_a_moment(make_cluster, far_end, state):
     cluster = make_cluster(nodes=0, network=Relays())
     (standby,) = cluster.standbys()
-    cluster.network.refuse(standby, "zk")
-    cluster.wait_role(standby, "unhealthy")
-    assert "ZooKeeper" in cluster.run("ha", "failover", "--patience", "200ms", status=1).stderr
+    cluster.network.drop(standby, far_end)
+    cluster.network.reset(standby, far_end)
+    cluster.wait_role(standby, state)
+    assert standby in cluster.run("ha", "failover", "--patience", "200ms", status=1).stderr
     handover = cluster.background("ha", "failover")
-    holds_for(0.5, lambda: handover.poll() is None, "it waits")
+    holds_for(1, lambda: handover.poll() is None, "it waits")
     cluster.network.heal()
     assert handover.wait() == 0
     assert cluster.active() == standby

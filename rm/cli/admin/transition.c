@@ -24,9 +24,11 @@ static bool request_transition(struct surveyed *rm, const struct rpc_method *met
     return survey_call(rm, method, &request);
 }
 
-/* A standby that is loading, rejoining or yet to hear of the last election will be ready soon. */
+/* One that is slow, loading, rejoining or yet to hear of the last election may be ready soon. */
 static bool is_getting_ready(const struct surveyed *rm)
 {
+    if (rm->state == RM_UNREACHABLE)
+        return rm->code == RPC_CANCELLED; /* the survey gave up on it; nothing refused */
     if (rm->state == RM_UNHEALTHY)
         return !rm->zookeeper_connected;
     return rm->state == RM_STANDBY && (!rm->fit || rm->epoch < rm->survey->epoch);
@@ -91,10 +93,9 @@ static int make_standby(struct survey *survey, struct surveyed *rm)
 
 static int transition(struct session *session, int (*change)(struct survey *, struct surveyed *))
 {
-    const char *id = args_operands(session->args)[0];
     struct survey *survey = survey_open(session);
-    struct surveyed *rm = id ? survey_find(survey, id) : NULL;
-    int status = id && !rm ? EXIT_USAGE : change(survey, rm);
+    struct surveyed *rm = survey_find(survey, args_operands(session->args)[0]);
+    int status = rm ? change(survey, rm) : EXIT_USAGE;
     survey_close(survey);
     return status;
 }
@@ -102,6 +103,14 @@ static int transition(struct session *session, int (*change)(struct survey *, st
 static int to_active(struct session *session)
 {
     return transition(session, make_active);
+}
+
+static int to_best_standby(struct session *session)
+{
+    struct survey *survey = survey_open(session);
+    int status = make_active(survey, NULL);
+    survey_close(survey);
+    return status;
 }
 
 static int to_standby(struct session *session)
@@ -127,7 +136,7 @@ static int run_failover(const struct args *args)
         return service_failover(args);
     if (args_has(args, "fenced") || args_has(args, "force"))
         return complain(EXIT_USAGE, "--fenced and --force go with --service; RMs need neither");
-    return session_run(args, to_active);
+    return session_run(args, args_operand_count(args) ? to_active : to_best_standby);
 }
 
 const struct command ha_failover_command = {
