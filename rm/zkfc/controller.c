@@ -25,6 +25,11 @@ static bool is_leading(const struct controller *c)
     return c->stage >= STAGE_WON && c->stage <= STAGE_SERVING;
 }
 
+bool controller_serves(const struct controller *c, uint64_t now_ms)
+{
+    return c->stage == STAGE_SERVING && now_ms < c->lease_until_ms;
+}
+
 static void leave(struct controller *c, enum exit_cause cause)
 {
     c->stage = STAGE_LEAVING;
@@ -115,8 +120,7 @@ void controller_checked(struct controller *c, enum health health, uint64_t now_m
         c->copy = COPY_DOWN;
         c->cannot_demote = false;
     } else if (health == HEALTH_ACTIVE && c->copy != COPY_MAY_BE_ACTIVE) {
-        /* A copy that is found active gets one lease's time to win, as after a sidecar's restart.
-         */
+        /* It gets one lease's time to win, which is what a sidecar's restart relies on. */
         c->copy = COPY_MAY_BE_ACTIVE;
         c->lease_until_ms = now_ms + lease_ms(c);
     }

@@ -133,6 +133,8 @@ void controller_committed(struct controller *controller);
 /* What the health command is told has changed, so its last answer no longer counts. */
 void controller_recheck(struct controller *controller);
 
+/* Its copy has been promoted, and its lease has not ended. */
+bool controller_serves(const struct controller *controller, uint64_t now_ms);
 /* Why this member's copy could not lead; NULL if it could. */
 const char *controller_unfitness(const struct controller *controller);
 /* Why it should stay out of the election for now; NULL if it should run. */

@@ -1,5 +1,5 @@
-/* Creates the service's store, if there is none, off the loop. That is safe where it would not be
- * for an RM: an empty store promotes nobody.
+/* Creates the service's store, if there is none. That is safe where it would not be for an RM: an
+ * empty store promotes nobody.
  */
 #ifndef RM_ZKFC_FOUNDER_H
 #define RM_ZKFC_FOUNDER_H
@@ -7,18 +7,25 @@
 #include <uv.h>
 #include <zkha.h>
 
+enum founding {
+    FOUNDING_DONE, /* there is a store */
+    FOUNDING_UNSURE,
+    FOUNDING_REFUSED, /* see `error` */
+};
+
 struct founder {
     /* Set these. */
     const struct zkha_cluster *cluster;
-    /* An attempt has ended. With ZKHA_UNREACHABLE or ZKHA_STALE, another may do better. */
-    void (*on_done)(struct founder *founder, enum zkha_status status, const char *message);
+    void (*on_done)(struct founder *founder); /* an attempt off the loop has ended */
 
     bool working;
     uv_work_t work;
-    enum zkha_status status;
+    enum founding outcome;
     struct zkha_error error;
 };
 
+/* One attempt that blocks, and does not call on_done. */
+void founder_try_now(struct founder *founder);
 void founder_try(struct founder *founder, uv_loop_t *loop);
 
 #endif

@@ -67,8 +67,7 @@ static void on_state(void *arg, const struct zkha_state *state)
 bool group_join(struct group *group, uv_loop_t *loop, const struct zkha_cluster *cluster,
                 const char *id, const char *address, struct error *error)
 {
-    /* With suspect_ms left at 0, nobody takes the lock from its holder: no epoch fences a service.
-     */
+    /* No epoch fences a service, so suspect_ms stays 0 and nobody takes a held lock. */
     struct zkha_options options = {.cluster = *cluster,
                                    .member_id = id,
                                    .address = address,

@@ -6,9 +6,7 @@
 #include "rm/base/error.h"
 
 /* Returns an address for zkha_options that no other process can have while this one lives, and that
- * the next one for this member on this host will have too. The caller frees it. NULL if it is
- * taken.
- */
+ * the next one for this member on this host will have too; NULL if it is taken. Free it. */
 char *identity_claim(const char *group_id, const char *member_id, struct error *error);
 
 #endif

@@ -3,11 +3,10 @@ zkfc_group = declare_dependency(
   dependencies: [rm_config, proto['rm']],
   link_with: static_library('zkfc-group', 'group.c', dependencies: [rm_config, proto['rm']]))
 
-zkfc_controller = files('controller.c')
-
 programs += {'minirm-zkfc': [
-  [zkfc_controller, files('founder.c', 'identity.c', 'main.c', 'outlook.c', 'sidecar.c')],
-  [zkfc_group],
+  files('controller.c', 'founder.c', 'identity.c', 'main.c', 'outlook.c', 'probes.c', 'sidecar.c',
+        '../web/http.c'),
+  [zkfc_group, rm_rpc, web_dependencies],
 ]}
 
 install_data('../../deploy/zkfc/postgresql', '../../deploy/zkfc/redis',

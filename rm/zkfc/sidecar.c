@@ -14,6 +14,7 @@
 #include "rm/zkfc/founder.h"
 #include "rm/zkfc/identity.h"
 #include "rm/zkfc/outlook.h"
+#include "rm/zkfc/probes.h"
 
 struct sidecar {
     const struct config_zkfc *service;
@@ -29,11 +30,13 @@ struct sidecar {
     uv_timer_t timer;
     uv_idle_t turn;
     uv_signal_t signals[2];
+    struct http *http;   /* NULL unless configured */
     struct shell *shell; /* the command that runs */
     bool stopping;
     int exit_status;
 
     char served[MAX_NAME_BYTES + 1]; /* $ZKFC_ACTIVE */
+    uint64_t vacant_since_ms;        /* it has seen ever since that no copy serves */
     struct error sickness;           /* what the last health check said */
     struct error failure;            /* of the last command that failed, while it matters */
     Rm__Failover failover;           /* that this term began with */
@@ -136,9 +139,13 @@ static void run_command(struct sidecar *sidecar, enum step step)
         step == STEP_FENCE || step == STEP_FOLLOW ? sidecar->group.primary->id : "";
     uint64_t epoch = zkha_state(sidecar->group.ha)->epoch;
     char *variables[] = {
-        xasprintf("ZKFC_SERVICE=%s", service->name), xasprintf("ZKFC_ID=%s", sidecar->id),
-        xasprintf("ZKFC_EPOCH=%" PRIu64, epoch),     xasprintf("ZKFC_ACTIVE=%s", sidecar->served),
-        xasprintf("ZKFC_TARGET=%s", target),         NULL,
+        xasprintf("ZKFC_VACANT_SECONDS=%" PRIu64, (now_ms() - sidecar->vacant_since_ms) / 1000),
+        xasprintf("ZKFC_SERVICE=%s", service->name),
+        xasprintf("ZKFC_ID=%s", sidecar->id),
+        xasprintf("ZKFC_EPOCH=%" PRIu64, epoch),
+        xasprintf("ZKFC_ACTIVE=%s", sidecar->served),
+        xasprintf("ZKFC_TARGET=%s", target),
+        NULL,
     };
     if (step != STEP_CHECK)
         log_info("running %s-command%s%s, epoch %" PRIu64, command_names[step],
@@ -203,6 +210,8 @@ static bool may_stop(const struct sidecar *sidecar)
 static void stop(struct sidecar *sidecar)
 {
     cancel_command(sidecar);
+    if (sidecar->http)
+        http_close(sidecar->http);
     uv_close((uv_handle_t *)&sidecar->timer, NULL);
     uv_close((uv_handle_t *)&sidecar->turn, NULL);
     for (size_t i = 0; i < COUNT_OF(sidecar->signals); i++)
@@ -241,6 +250,9 @@ static struct view look(struct sidecar *sidecar)
         *sidecar->failure.message = '\0';
         controller_recheck(&sidecar->controller);
     }
+    if (view.serving_epoch || sidecar->controller.stage == STAGE_SERVING ||
+        !zkha_state(sidecar->group.ha)->connected)
+        sidecar->vacant_since_ms = now_ms();
     if (view.term && view.term != sidecar->controller.view.term)
         begin_term(sidecar, &view);
     return view;
@@ -306,13 +318,19 @@ static void on_group_change(struct group *group)
     wake(sidecar);
 }
 
-static void on_founded(struct founder *founder, enum zkha_status status, const char *message)
+static void on_request(void *arg, struct exchange *exchange)
+{
+    const struct sidecar *sidecar = arg;
+    probes_answer(exchange, &sidecar->controller, now_ms());
+}
+
+static void on_founded(struct founder *founder)
 {
     struct sidecar *sidecar = CONTAINER_OF(founder, struct sidecar, founder);
-    if (status == ZKHA_DENIED || status == ZKHA_INVALID) {
-        log_error("%s", message);
+    if (founder->outcome == FOUNDING_REFUSED) {
+        log_error("%s", founder->error.message);
         ask_to_stop(sidecar, EXIT_USAGE);
-    } else if ((status == ZKHA_UNREACHABLE || status == ZKHA_STALE) && !sidecar->stopping) {
+    } else if (founder->outcome == FOUNDING_UNSURE && !sidecar->stopping) {
         founder_try(founder, sidecar->loop);
     }
     wake(sidecar);
@@ -320,14 +338,30 @@ static void on_founded(struct founder *founder, enum zkha_status status, const c
 
 /* ---- Starting ------------------------------------------------------------------------------- */
 
+/* Waiting a moment for this keeps a first start from warning that there is no store. */
+static bool found_store(struct founder *founder, struct error *error)
+{
+    founder_try_now(founder);
+    return founder->outcome != FOUNDING_REFUSED || error_set(error, "%s", founder->error.message);
+}
+
+static bool serve_probes(struct sidecar *sidecar, struct error *error)
+{
+    const struct address *address = &sidecar->service->http;
+    if (address->text)
+        sidecar->http = http_open(sidecar->loop, address, on_request, sidecar, error);
+    return sidecar->http || !address->text;
+}
+
 static bool join(struct sidecar *sidecar, const struct config *config, struct error *error)
 {
     if (!key_load(config->cluster.key_file, &sidecar->key, error))
         return false;
     sidecar->cluster = group_cluster(config, &sidecar->key, sidecar->service, &sidecar->group_id);
     char *address = identity_claim(sidecar->cluster.id, sidecar->id, error);
-    bool joined = address && group_join(&sidecar->group, sidecar->loop, &sidecar->cluster,
-                                        sidecar->id, address, error);
+    bool joined =
+        address && found_store(&sidecar->founder, error) && serve_probes(sidecar, error) &&
+        group_join(&sidecar->group, sidecar->loop, &sidecar->cluster, sidecar->id, address, error);
     free(address);
     return joined;
 }
@@ -365,7 +399,7 @@ int sidecar_run(const struct config *config, const struct config_zkfc *service, 
     log_info("minirm-zkfc %s: %s of service %s in cluster %s", MINIRM_VERSION, id, service->name,
              config->cluster.id);
     init_handles(&sidecar);
-    founder_try(&sidecar.founder, sidecar.loop);
+    on_founded(&sidecar.founder);
     on_turn(&sidecar.turn);
     notify_ready();
     uv_run(sidecar.loop, UV_RUN_DEFAULT);

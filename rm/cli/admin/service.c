@@ -35,6 +35,7 @@ struct onlooker {
     bool timed_out;
     struct group group;
     Rm__Wish wish;
+    char successor[MAX_NAME_BYTES + 1];
 };
 
 static void on_change(struct group *group)
@@ -200,20 +201,21 @@ static int make_wish(struct onlooker *onlooker)
     if (!successor && !(successor = fit_standby(group)))
         return complain(EXIT_FAILED, "no standby is fit; see `minirm ha status --service %s`",
                         onlooker->service);
-    wish->successor = xstrdup(successor);
+    snprintf(onlooker->successor, sizeof onlooker->successor, "%s", successor);
+    wish->successor = onlooker->successor;
     return check_successor(onlooker, successor);
 }
 
 static bool successor_serves(const struct onlooker *onlooker)
 {
     const char *active = active_copy(&onlooker->group);
-    return active && strcmp(active, onlooker->wish.successor) == 0;
+    return active && strcmp(active, onlooker->successor) == 0;
 }
 
 static bool wish_is_settled(const struct onlooker *onlooker)
 {
     const struct group *group = &onlooker->group;
-    const Rm__Note *note = group_note(group, onlooker->wish.successor);
+    const Rm__Note *note = group_note(group, onlooker->successor);
     bool overtaken = active_copy(group) && group->primary->epoch != onlooker->wish.primary_epoch;
     return successor_serves(onlooker) || overtaken ||
            (note && (note->sick || note->failed_wish == onlooker->wish.id));
@@ -222,7 +224,7 @@ static bool wish_is_settled(const struct onlooker *onlooker)
 static int pursue_wish(struct onlooker *onlooker, uint64_t patience_ms)
 {
     struct group *group = &onlooker->group;
-    const char *successor = onlooker->wish.successor;
+    const char *successor = onlooker->successor;
     Rm__Note note = RM__NOTE__INIT;
     note.wish = &onlooker->wish;
     if (!successor_serves(onlooker))
@@ -242,13 +244,11 @@ static int pursue_wish(struct onlooker *onlooker, uint64_t patience_ms)
 static int fail_over(struct onlooker *onlooker)
 {
     uint64_t patience_ms;
-    onlooker->wish.successor = NULL;
     int status = session_patience(onlooker->direct->args, &patience_ms);
     if (status == EXIT_DONE)
         status = make_wish(onlooker);
     if (status == EXIT_DONE)
         status = pursue_wish(onlooker, patience_ms);
-    free(onlooker->wish.successor);
     return status;
 }
 
