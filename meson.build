@@ -40,6 +40,7 @@ subdir('statestore')
 subdir('rm')
 subdir('bin')
 subdir('deploy')
+subdir('examples')
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

@@ -9,9 +9,11 @@
  * Memory. The library copies what you pass in. What it passes to a callback is valid until the
  * callback returns.
  *
- * The library never exits, prints, or sets a signal handler. It aborts only when memory or the
- * system's random bytes run out. libzookeeper's descriptors are not close-on-exec, so close stray
- * descriptors in any child that you start.
+ * The library never exits, prints, or sets a signal handler, and its threads block every signal. It
+ * aborts only when memory or the system's random bytes run out. libzookeeper's descriptors are not
+ * close-on-exec, so close stray ones in any child that you start. A member does not survive fork().
+ *
+ * Structs. Zero each one that you fill in: zero is the default of every optional field.
  */
 #ifndef ZKHA_H
 #define ZKHA_H
@@ -155,23 +157,30 @@ ZKHA_API struct zkha *zkha_open(struct uv_loop_s *loop, const struct zkha_option
                                 struct zkha_error *error);
 
 /* Steps down if active, gives up the lock, and frees the member and its map. Commits in progress
- * end with ZKHA_DEPOSED. `closed`, which may be NULL, is the last callback. */
+ * end with ZKHA_DEPOSED. Keep the loop running: `closed`, which may be NULL, is the last callback,
+ * and gets the options' `arg`. From now on, use the member and its map only inside callbacks that
+ * come before that one. `ha` may be NULL. */
 ZKHA_API void zkha_close(struct zkha *ha, void (*closed)(void *arg));
 
-/* Valid until the loop next runs. */
+/* The state as it is now, which on_state may not have reported yet. Valid until the loop next runs,
+ * and other calls on the member may update it. */
 ZKHA_API const struct zkha_state *zkha_state(const struct zkha *ha);
 
-/* The answer to on_fence. After a failure the member gives up the lock, waits, and runs again. */
+/* The answer to on_fence, from inside it or later; ignored if term `epoch` is over. After a failure
+ * the member gives up the lock, waits, and runs again. */
 ZKHA_API void zkha_fenced(struct zkha *ha, uint64_t epoch, bool succeeded);
 
 /* Sets this member's own health: NULL if well, else the problem. An unhealthy member does not
  * run. If it is active it stays so: call zkha_resign() once another could take over. */
 ZKHA_API void zkha_set_health(struct zkha *ha, const char *problem);
 
-/* Ends term `epoch`, which this member holds, and lets the others run first. */
+/* Ends term `epoch`, which this member holds, and lets the others run first. Stop acting before
+ * you call it: the successor runs no on_fence. `reason` is for the log, and may be NULL.
+ * ZKHA_NOT_ACTIVE: it holds no term. ZKHA_STALE: it holds another. */
 ZKHA_API enum zkha_status zkha_resign(struct zkha *ha, uint64_t epoch, const char *reason);
 
 /* Runs now, deposing the holder of term `epoch` if there is one. on_state gives the outcome.
+ * ZKHA_UNFIT: it cannot lead now. ZKHA_STALE: the epoch has moved on.
  * ZKHA_IN_USE: the lock belongs to another kind of elector, which no epoch would fence. */
 ZKHA_API enum zkha_status zkha_take_over(struct zkha *ha, uint64_t epoch);
 
@@ -186,7 +195,8 @@ ZKHA_API bool zkha_is_responsive(const struct zkha *ha);
 #define ZKHA_NOTE_MAX_BYTES 4096
 
 /* Sets this member's note, which needs on_notes. Any member may, active or not. Others see it soon,
- * and may never see one that was replaced quickly. No epoch fences a note. */
+ * and may never see one that was replaced quickly. No epoch fences a note.
+ * ZKHA_INVALID: there is no on_notes. ZKHA_TOO_LARGE: more than ZKHA_NOTE_MAX_BYTES. */
 ZKHA_API enum zkha_status zkha_publish(struct zkha *ha, struct zkha_bytes note);
 
 /* ---- The map -------------------------------------------------------------------------------- */
@@ -210,19 +220,23 @@ typedef void zkha_change_fn(void *arg, const struct zkha_change *change);
 typedef void zkha_commit_fn(void *arg, enum zkha_status status);
 
 /* Attaches the map. Call it at most once, before the loop next runs after zkha_open(). The member
- * then leads only while the store exists (see zkha_format) and its copy has caught up. */
+ * then leads only while the store exists (see zkha_format) and its copy has caught up.
+ * `on_change` may be NULL. It cannot fail, and the map lives as long as the member. */
 ZKHA_API struct zkha_map *zkha_map_open(struct zkha *ha, zkha_change_fn *on_change, void *arg);
 
 /* Applies `changes` to the copy now, and stores them as one unit, after all earlier commits. With
  * no changes it only confirms the lead. Commits made in one turn of the loop travel together.
  *
  * On ZKHA_OK, `done` (which may be NULL) runs once, later, in commit order. On any other result
- * nothing was applied and `done` never runs. Bound what you queue with zkha_map_stats(). */
+ * nothing was applied and `done` never runs. Bound what you queue with zkha_map_stats().
+ * ZKHA_NOT_ACTIVE: it is a standby. ZKHA_TOO_LARGE: more than ZKHA_COMMIT_MAX_BYTES.
+ * ZKHA_INVALID: a key is empty or over ZKHA_KEY_MAX_BYTES, or this is inside on_change. */
 ZKHA_API enum zkha_status zkha_commit(struct zkha_map *map, const struct zkha_change *changes,
                                       size_t count, zkha_commit_fn *done, void *arg);
 
 /* The value in this member's copy, queued changes included; data is NULL if there is none. Valid
- * until the next commit, or until the loop next runs. */
+ * until the next commit, or until the loop next runs. A standby's copy may lag, and an active may
+ * have been deposed unawares: to be sure of a value, read it, commit, and wait for ZKHA_OK. */
 ZKHA_API struct zkha_bytes zkha_get(const struct zkha_map *map, struct zkha_bytes key);
 
 struct zkha_map_stats {
@@ -235,6 +249,7 @@ struct zkha_map_stats {
     uint64_t fenced_writes;
 };
 
+/* Takes the same time whatever the map's size. */
 ZKHA_API struct zkha_map_stats zkha_map_stats(const struct zkha_map *map);
 
 /* One write that ZooKeeper accepted from this member. */
@@ -254,7 +269,9 @@ ZKHA_API void zkha_map_observe(struct zkha_map *map, zkha_write_fn *on_write, vo
  * ZooKeeper has not answered for `patience_ms`. */
 
 /* Creates a store that holds `entries`. With `replace`, it takes the place of an existing one,
- * unless a live member is active. An interrupted call leaves no half of a store in service. */
+ * unless a live member is active. An interrupted call leaves no half of a store in service.
+ * ZKHA_EXISTS: there is one, and no `replace`. ZKHA_IN_USE: a member is active.
+ * ZKHA_STALE: another call got in between. */
 ZKHA_API enum zkha_status zkha_format(const struct zkha_cluster *cluster, bool replace,
                                       const struct zkha_change *entries, size_t count,
                                       uint32_t patience_ms, struct zkha_error *error);

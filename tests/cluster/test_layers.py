@@ -33,3 +33,9 @@ def test_a_layer_includes_nothing_from_above(layer):
     assert found
     forbidden = (*FORBIDDEN[layer], "../")
     assert [(path, header) for path, header in found if header.startswith(forbidden)] == []
+
+
+def test_the_programs_use_the_library_only_through_its_public_header():
+    found = list(includes("rm"))
+    assert "zkha.h" in {header for _, header in found}
+    assert [each for each in found if each[1].startswith(("ha/", "statestore/"))] == []

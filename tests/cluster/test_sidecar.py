@@ -1,5 +1,7 @@
 """minirm-zkfc, beside a service that is a file. tests/interop has real ones."""
 
+import http.client
+
 import pytest
 
 from harness import BIN, holds_for, wait_until
@@ -228,6 +230,31 @@ def test_the_service_heals_after_an_outage_of_zookeeper(make_group):
     group.network.heal()
     wait_until(lambda: group.state("db1") == ACTIVE, "the promotion")
     assert group.events() == ["db1 demote", "db1 promote"]
+
+
+def test_a_load_balancer_finds_the_active(make_files):
+    group = make_files(ACTIVE, FIT)
+    addresses = {copy: group.network.reserve(copy) for copy in group.copies}
+    for copy, address in addresses.items():
+        group.configure(copy, {"zkfc.svc.http": address})
+        group.start(copy)
+
+    def statuses(path, method="GET"):
+        for address in addresses.values():
+            connection = http.client.HTTPConnection(*address)
+            connection.request(method, path)
+            yield connection.getresponse().status
+            connection.close()
+
+    group.wait_settled("db1", ["db2"])
+    assert list(statuses("/isActive")) == [200, 405]
+    assert list(statuses("/health", "HEAD")) == [200, 200]
+    assert list(statuses("/isActive", "POST")) == [405, 405]
+    assert list(statuses("/")) == [404, 404]
+    group.set("db1", SICK)
+    group.wait_settled("db2")
+    assert list(statuses("/isActive")) == [405, 200]
+    assert list(statuses("/health")) == [503, 200]
 
 
 def test_the_key_can_be_replaced(make_group):
