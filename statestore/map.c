@@ -35,6 +35,7 @@ static void lead_if_claimed(struct zkha_map *map)
     if (map->mode != CLAIMING || !map->root_claimed || !map->caught_up)
         return;
     map->mode = LEADING;
+    ha_member_set_ready(map->ha, true, NULL); /* it may have fallen behind just as it won */
     ha_member_claimed(map->ha);
 }
 
