@@ -7,20 +7,19 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
-#include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "rm/base/units.h"
 #include "tests/sim/scenario.h"
-#include "tests/sim/world/process.h"
+#include "tests/sim/world/world.h"
 #include "tests/sim/zookeeper/cases.h"
 
 enum {
     MAX_JOBS = 256,
     /* Fewer runs than this may miss something rare by chance. */
-    RUNS_TO_REACH_ALL = 2000,
+    RUNS_TO_REACH_ALL = 4000,
 };
 
 static const char usage[] =
@@ -43,6 +42,7 @@ struct worker {
     uint64_t seed;
     bool finished;
     uint64_t runs, steps, simulated_us;
+    double cpu_seconds;
     uint64_t counts[REACH_COUNT], runs_with[REACH_COUNT];
 };
 
@@ -64,6 +64,7 @@ static void work(const struct options *options, struct board *board, struct work
             worker->runs_with[i] += world.reached[i] > 0;
         }
     }
+    worker->cpu_seconds = (double)clock() / CLOCKS_PER_SEC;
     worker->finished = true;
 }
 
@@ -95,6 +96,7 @@ static bool summarize(const struct options *options, const struct board *board)
     struct worker all = {0};
     for (const struct worker *one = board->workers; one < board->workers + options->jobs; one++) {
         all.runs += one->runs;
+        all.cpu_seconds += one->cpu_seconds;
         all.steps += one->steps;
         all.simulated_us += one->simulated_us;
         for (int i = 0; i < REACH_COUNT; i++) {
@@ -110,13 +112,9 @@ static bool summarize(const struct options *options, const struct board *board)
                missed ? ": FAILED, as no run reached it" : "");
         reached_all &= !missed;
     }
-    struct rusage used;
-    getrusage(RUSAGE_CHILDREN, &used);
-    timeradd(&used.ru_utime, &used.ru_stime, &used.ru_utime);
     printf("%" PRIu64 " runs from seed %" PRId64 ", with no violation: %" PRIu64
-           " steps, %.0f simulated seconds, %ld.%01ld CPU seconds\n",
-           all.runs, options->seed, all.steps, (double)all.simulated_us / 1e6, used.ru_utime.tv_sec,
-           used.ru_utime.tv_usec / 100000);
+           " steps, %.0f simulated seconds, %.1f CPU seconds\n",
+           all.runs, options->seed, all.steps, (double)all.simulated_us / 1e6, all.cpu_seconds);
     return reached_all;
 }
 
@@ -136,11 +134,6 @@ static int simulate(const struct options *options)
         worker->pid = pid;
     }
     return await_workers(options, board) && (world.tracing || summarize(options, board)) ? 0 : 1;
-}
-
-static void answer_cases(void)
-{
-    zookeeper_cases(uv_default_loop(), "zk1");
 }
 
 static bool take_number(int64_t least, int64_t most, int64_t *value)
@@ -181,8 +174,7 @@ int main(int argc, char **argv)
             world.tracing = true;
             break;
         case 'z':
-            scenario_begin(1);
-            process_run("cases", DESK, answer_cases);
+            zookeeper_cases_simulate();
             return 0;
         case 'h':
             fputs(usage, stdout);

@@ -27,8 +27,13 @@ executable('sim',
   'words.c',
   'rpc/link.c', 'rpc/server.c',
   'world/loop.c', 'world/network.c', 'world/process.c', 'world/system.c', 'world/world.c',
-  'zookeeper/cases.c', 'zookeeper/client.c', 'zookeeper/ensemble.c', 'zookeeper/tree.c',
+  'zookeeper/cases.c', 'zookeeper/cases_model.c', 'zookeeper/client.c',
+  'zookeeper/ensemble.c', 'zookeeper/tree.c',
   link_whole: sim_store,
   link_with: [sim_server, sim_agent],
   dependencies: sim_dependencies,
+  build_by_default: false)
+
+executable('zookeeper-cases', 'words.c', 'zookeeper/cases.c', 'zookeeper/cases_real.c',
+  dependencies: zkha,
   build_by_default: false)

@@ -10,7 +10,7 @@
 #include "tests/sim/zookeeper/ensemble.h"
 
 enum {
-    MOST_STRIKES = 8,
+    MOST_STRIKES = 10,
     MOST_KINDS = 5,
 };
 
@@ -132,6 +132,22 @@ static void cut_from_callers(int machine, uint64_t for_us)
     cut_from(machine, DESK, DESK + 1, for_us);
 }
 
+static void reset_users(void *unused)
+{
+    (void)unused;
+    for (int rm = 0; rm < cast.rm_count; rm++)
+        wire_reset(DESK, rm);
+}
+
+/* The jobs may have run, and been dropped, by the time that they are sent again. */
+static void lose_answers(int machine, uint64_t for_us)
+{
+    network_cut(machine, DESK, for_us);
+    for (uint64_t jobs = 1 + roll(3); jobs > 0; jobs--)
+        user_submit();
+    after(for_us, reset_users, NULL);
+}
+
 /* To its peers, this is just what a crash looks like. */
 static void firewall(int machine, uint64_t for_us)
 {
@@ -239,10 +255,12 @@ static const struct fault faults[] = {
     {"cut from ZooKeeper", AN_RM, cut_from_zookeeper},
     {"cut from the RMs", AN_RM, cut_from_rms},
     {"cut from its callers", AN_RM, cut_from_callers},
+    {"lose its answers to submissions", AN_RM, lose_answers},
     {"reset and refuse connections", AN_RM, firewall},
     {"ask to take over", ANY_RM, promote},
     {"ask to step down", AN_RM, demote},
     {"expire the session", AN_RM, expire},
+    {"shut out of ZooKeeper", AN_RM, ensemble_shut_out},
     {"trap a write", AN_RM, trap},
     {"kill -9, and trap the others' writes", AN_RM, trap_successor},
     {"lag", A_SERVER, lag},
@@ -345,7 +363,7 @@ void nemesis_begin(event_fn *on_calm)
 {
     memset(&nemesis, 0, sizeof nemesis);
     nemesis.on_calm = on_calm;
-    nemesis.strikes_left = spread(1, MOST_STRIKES);
+    nemesis.strikes_left = 1 + roll(MOST_STRIKES);
     nemesis.kind_count = 1 + roll(MOST_KINDS);
     for (uint64_t i = 0; i < nemesis.kind_count; i++)
         nemesis.kinds[i] = &faults[roll(COUNT_OF(faults))];

@@ -44,7 +44,7 @@ const char *zk_words(const struct zk_request *request, const struct zk_reply *re
                op->kind == ZK_OP_CREATE ? ZK_ANY_VERSION : op->version);
     }
     fprintf(out, ": %s", codes[reply->code]);
-    if (request->kind == ZK_MULTI && reply->code != ZK_OK)
+    if (request->kind == ZK_MULTI && reply->code != ZK_OK && reply->code != ZK_UNKNOWN)
         fprintf(out, " at op %zu", reply->failed_op + 1);
     return end_text(out);
 }

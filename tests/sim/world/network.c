@@ -37,6 +37,11 @@ void network_refuse(int from, int to, uint64_t for_us)
     extend(&network.refused_until_us[from][to], for_us);
 }
 
+void network_admit_all(void)
+{
+    memset(network.refused_until_us, 0, sizeof network.refused_until_us);
+}
+
 bool network_is_cut(const struct pipe *pipe)
 {
     return world.now_us < network.cut_until_us[pipe->from][pipe->to];

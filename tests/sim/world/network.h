@@ -33,6 +33,7 @@ void network_begin(void);
 void network_cut(int from, int to, uint64_t for_us);
 /* New connections are refused, as by a firewall. */
 void network_refuse(int from, int to, uint64_t for_us);
+void network_admit_all(void);
 bool network_is_cut(const struct pipe *pipe);
 bool network_refuses(const struct pipe *pipe);
 

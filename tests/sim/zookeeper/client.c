@@ -81,7 +81,7 @@ static void dial(void *arg)
     struct zk_connection *connection = session->connection = NEW(struct zk_connection);
     connection->session = session;
     connection->server = (int)roll(ZK_SERVERS);
-    connection->up.from = connection->down.to = session->process->machine;
+    connection->up.from = connection->down.to = session->machine;
     connection->up.to = connection->down.from = FIRST_ZK + connection->server;
     STAILQ_INIT(&connection->queue);
     session->heard_us = world.now_us;
@@ -234,11 +234,21 @@ static const char *identity_of(const char *login)
     return identity;
 }
 
+/* `servers` may name another machine to go by, as it would name a relay. */
+static int machine_of(const struct zk_session_options *options)
+{
+    for (int machine = 0; machine < MACHINES; machine++)
+        if (strcmp(options->servers, machine_names[machine]) == 0)
+            return machine;
+    return current->machine;
+}
+
 struct zk_session *session_open(struct ha_host *host, const struct zk_session_options *options)
 {
     (void)host;
     struct session *session = NEW(struct session);
     session->process = current;
+    session->machine = machine_of(options);
     session->options = *options;
     session->timeout_us = MS(options->timeout_ms ? options->timeout_ms : ZK_DEFAULT_TIMEOUT_MS);
     for (size_t i = 0; i < options->login_count; i++)

@@ -50,23 +50,35 @@ static void hang_up(struct session *session)
 
 /* ---- Watches -------------------------------------------------------------------------------- */
 
+/* The first change that the watch sees; NULL if there is none yet. */
+static const struct content *trigger_of(const struct watch *watch, moment applied)
+{
+    const struct content *trigger = NULL, *content = znode_at(watch->znode, applied);
+    for (; !watch->fired && content->touched > watch->since; content = content->older)
+        trigger = content;
+    return trigger;
+}
+
+/* In the order of the changes. One that the session may not read uses its watch up in silence. */
 static void fire_watches(struct session *session, moment applied)
 {
     for (;;) {
         struct watch *watch, *first = NULL;
-        moment first_at = UINT64_MAX;
+        const struct content *trigger, *earliest = NULL;
         TAILQ_FOREACH(watch, &session->watches, link) {
-            moment at = znode_at(watch->znode, applied)->touched;
-            if (!watch->fired && at > watch->since && at < first_at) {
+            if ((trigger = trigger_of(watch, applied)) &&
+                (!earliest || trigger->since < earliest->since)) {
                 first = watch;
-                first_at = at;
+                earliest = trigger;
             }
         }
         if (!first)
             return;
         first->fired = true;
         struct notification sent = {session->attached, first};
-        pipe_send(&session->attached->down, client_on_notification, world_copy(&sent, sizeof sent));
+        if (acl_allows(earliest->acl, &session->caller, ZK_READ))
+            pipe_send(&session->attached->down, client_on_notification,
+                      world_copy(&sent, sizeof sent));
     }
 }
 
@@ -127,7 +139,7 @@ static void replicate(void)
 
 static void decide(struct session *session, struct request *request)
 {
-    struct trap *trap = &ensemble.traps[session->process->machine];
+    struct trap *trap = &ensemble.traps[session->machine];
     bool trapped = trap->nth && --trap->nth == 0;
     if (!trapped || trap->applied) {
         request->reply = tree_write(&session->caller, &request->what);
@@ -316,10 +328,20 @@ void ensemble_trap(int machine, unsigned nth, bool applied)
     ensemble.traps[machine] = (struct trap){nth, applied};
 }
 
+void ensemble_shut_out(int machine, uint64_t for_us)
+{
+    for (int server = 0; server < ZK_SERVERS; server++)
+        network_refuse(machine, FIRST_ZK + server, for_us);
+    struct session *session;
+    LIST_FOREACH(session, &ensemble.sessions, link)
+        if (session->machine == machine)
+            hang_up(session);
+}
+
 void ensemble_expire(int machine)
 {
     struct session *session, *next;
     LIST_FOREACH_SAFE(session, &ensemble.sessions, link, next)
-        if (session->process->machine == machine)
+        if (session->machine == machine)
             expire(session);
 }

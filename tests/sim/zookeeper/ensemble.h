@@ -15,6 +15,8 @@ void ensemble_stop(int server, uint64_t for_us); /* with two stopped, none serve
 void ensemble_stall(uint64_t for_us);            /* writes wait */
 /* Breaks the connection of the machine's nth write from now, before or after applying it. */
 void ensemble_trap(int machine, unsigned nth, bool applied);
+/* Resets the machine's connections, and refuses new ones. */
+void ensemble_shut_out(int machine, uint64_t for_us);
 /* Whatever the time, as ZooKeeper's clock may be wrong. */
 void ensemble_expire(int machine);
 

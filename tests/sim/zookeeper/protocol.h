@@ -15,6 +15,7 @@ struct watch {
 
 struct session {
     struct process *process;
+    int machine;
     struct caller caller;
     uint64_t timeout_us;
     TAILQ_HEAD(, watch) watches;

@@ -82,17 +82,20 @@ static bool admits(const struct zk_grant *grant, const struct caller *caller)
     return strcmp(grant->scheme, "world") == 0;
 }
 
-/* Any of the permissions will do. */
+bool acl_allows(struct zk_acl acl, const struct caller *caller, unsigned permissions)
+{
+    for (size_t i = 0; i < acl.count; i++)
+        if (acl.grants[i].permissions & permissions && admits(&acl.grants[i], caller))
+            return true;
+    return false;
+}
+
 static enum zk_code enter(const struct content *content, const struct caller *caller,
                           unsigned permissions)
 {
     if (!content->exists)
         return ZK_NO_NODE;
-    for (size_t i = 0; i < content->acl.count; i++)
-        if (content->acl.grants[i].permissions & permissions &&
-            admits(&content->acl.grants[i], caller))
-            return ZK_OK;
-    return ZK_NO_AUTH;
+    return acl_allows(content->acl, caller, permissions) ? ZK_OK : ZK_NO_AUTH;
 }
 
 /* ---- Reading -------------------------------------------------------------------------------- */

@@ -34,6 +34,8 @@ void tree_begin(void);
 moment tree_now(void);
 struct znode *tree_find(const char *path);
 const struct content *znode_at(const struct znode *znode, moment when);
+/* Any one of the permissions will do. */
+bool acl_allows(struct zk_acl acl, const struct caller *caller, unsigned permissions);
 
 /* Both keep pointers into the request. */
 struct zk_reply tree_read(const struct caller *caller, const struct zk_request *request,
