@@ -214,7 +214,7 @@ static void check_missing(const struct rpc_call *call, uint64_t id)
 static void check_list(const struct rpc_call *call, const Rm__ListReply *reply)
 {
     size_t listed = 0;
-    for (uint64_t id = 1; id < MOST_JOBS; id++) {
+    for (uint64_t id = 1; id < (reply->next_id ? reply->next_id : MOST_JOBS); id++) {
         if (listed < reply->n_jobs && reply->jobs[listed]->id == id)
             check_job_info(call, reply->jobs[listed++]);
         else
