@@ -101,7 +101,7 @@ class Comparison:
         self.measure_stock_clients(zookeeper)
 
     def measure_stock_clients(self, zookeeper: ZooKeeper) -> None:
-        settings = {**SHIPPED, "yarn.allow": "read,submit"}
+        settings: dict[str, object] = {**SHIPPED, "yarn.allow": "read,submit"}
         with Cluster(zookeeper, nodes=0, settings=settings, start=False) as cluster:
             ports = {rm: cluster.network.reserve(rm) for rm in cluster.rms}
             for rm, port in ports.items():
