@@ -26,6 +26,7 @@ def chromium(cluster: Cluster) -> Iterator[Any]:
     """Yields Selenium's driver. The browser's processes and files are the cluster's."""
     install_packages("chromium", "chromium-driver", "python3-selenium")
     from selenium import webdriver
+    from selenium.webdriver.chromium.remote_connection import ChromiumRemoteConnection
 
     address = cluster.network.reserve()
     driver = cluster.daemon("chromedriver", "chromedriver", f"--port={address.port}")
@@ -34,12 +35,18 @@ def chromium(cluster: Cluster) -> Iterator[Any]:
     driver.wait_for_log("started successfully")
 
     options = webdriver.ChromeOptions()
-    options.ignore_local_proxy_environment_variables()
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
-    with webdriver.Remote(f"http://{address}", options=options) as browser:
+    link = ChromiumRemoteConnection(f"http://{address}", "goog", "chrome", ignore_proxy=True)
+    with webdriver.Remote(link, options=options) as browser:
         yield browser
+
+
+def run_in_each_page(browser: Any, script: str) -> None:
+    """From the next page on, before that page's own scripts."""
+    command = {"cmd": "Page.addScriptToEvaluateOnNewDocument", "params": {"source": script}}
+    browser.execute("executeCdpCommand", command)
 
 
 def text_of(browser: Any, selector: str) -> list[str]:

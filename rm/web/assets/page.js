@@ -48,7 +48,7 @@ const count = (value) => value.toLocaleString("en");
 
 /** @param {number} ms */
 function duration(ms) {
-  if (ms < 1000) return `${ms.toFixed(ms < 100 ? 1 : 0)} ms`;
+  if (ms < 1000) return `${+ms.toFixed(ms < 100 ? 1 : 0)} ms`;
   if (ms < 120e3) return `${(ms / 1e3).toFixed(1)} s`;
   return ms < 7200e3 ? `${Math.round(ms / 60e3)} min` : `${(ms / 3600e3).toFixed(1)} h`;
 }
@@ -122,42 +122,49 @@ function meter([used, all], format) {
 /** @param {string} name @param {string} [note] */
 const nameCell = (name, note) => make("td.name", make("bdi", name), make("small", note ?? ""));
 
-/**
- * @param {string} name @param {string} state @param {string} address
- * @param {Record<string, string>} facts @param {string} [problem]
- */
-function card(name, state, address, facts, problem) {
-  const list = Object.entries(facts).map(([term, value]) =>
-    make("div", make("dt", term), make("dd", value)),
-  );
-  return make(
-    `article.card.${state}`,
-    make("div.title", make("h3", name), badge(state)),
-    make("small", address),
-    make("dl", ...list),
-    problem ? make("p.problem", problem) : "",
-  );
-}
+/** @param {Record<string, string>} values */
+const facts = (values) =>
+  Object.entries(values).map(([term, value]) => make("div", make("dt", term), make("dd", value)));
 
 // ---- The cluster ----
+
+/**
+ * The wire from an RM down to ZooKeeper.
+ * @param {Rm} rm
+ */
+function wire({ role, zookeeper }) {
+  if (role === "unreachable") return make("p.wire.unseen");
+  if (!zookeeper) return make("p.wire.disconnected", "cut off");
+  return role === "active" ? make("p.wire.active", "writes") : make("p.wire.standby", "follows");
+}
 
 /** @param {Rm} rm */
 function rmCard(rm) {
   const known = rm.role !== "unreachable";
   const batches = `${count(rm.lag ?? 0)} ${rm.lag === 1 ? "batch" : "batches"}`;
-  const facts = {
+  const values = {
     Epoch: known ? count(rm.epoch ?? 0) : "–",
     Lag: known && rm.role !== "active" ? batches : "–",
-    ZooKeeper: known ? (rm.zookeeper ? "connected" : "cut off") : "–",
   };
-  const loading = rm.role === "standby" && !rm.fit;
-  return card(rm.id, rm.role, rm.address, facts, loading ? "catching up" : rm.problem);
+  const problem = rm.role === "standby" && !rm.fit ? "catching up" : rm.problem;
+  const card = make(
+    `article.card.${rm.role}`,
+    make("div", make("h3", rm.id, " ", badge(rm.role)), make("small", rm.address)),
+    make("dl", ...facts(values)),
+    problem ? make("p.problem", problem) : "",
+  );
+  return make("div", card, wire(rm));
 }
 
 /** @param {ZooKeeper} zookeeper */
 function zookeeperCard({ connected, servers, batches, bytes }) {
-  const facts = { "Batches stored": count(batches), Journal: size(bytes) };
-  return card("ZooKeeper", connected ? "connected" : "disconnected", servers, facts);
+  const state = connected ? "connected" : "disconnected";
+  return make(
+    `article.card.${state}`,
+    make("h3", "ZooKeeper ", badge(state)),
+    make("small", servers.replaceAll(",", ", ")),
+    make("dl", ...facts({ "Batches stored": count(batches), Journal: size(bytes) })),
+  );
 }
 
 /** @param {Failover} failover */
@@ -166,13 +173,16 @@ function why({ from, cause }) {
 }
 
 /** @param {Failover} failover */
+const took = ({ steps }) => duration(sum(steps) / 1000);
+
+/** @param {Failover} failover */
 function failoverItem(failover) {
   const { from, to, steps } = failover;
   const route = make("strong", from ? `${from} → ${to}` : to);
   const parts = STEPS.map((step, i) => `${step} ${duration(steps[i] / 1000)}`).join(" · ");
   return make(
     "li",
-    make("p", route, make("span", why(failover)), make("strong", duration(sum(steps) / 1000))),
+    make("p", route, make("span", why(failover)), make("strong", took(failover))),
     bar(STEPS, steps, sum(steps)),
     make("p", make("small", parts), make("small", `epoch ${failover.epoch} · ${time(failover.time)}`)),
   );
@@ -183,10 +193,24 @@ function showHeadline(state) {
   const active = state.rms.find((rm) => rm.role === "active");
   const last = state.failovers[0];
   const headline = active ? `${active.id} is active` : "No RM is active";
-  const tookOver = active && last?.to === active.id && last.cause !== "start";
-  const story = tookOver ? `${why(last)}; the takeover took ${duration(sum(last.steps) / 1000)}` : "";
-  fill("headline", headline, " ", make("small", story));
+  const tookOver = active && last && last.cause !== "start";
+  const story = tookOver
+    ? make("small", `${why(last)}, and ${last.to} took over in `, make("strong", took(last)))
+    : make("small", active ? "No failover so far" : "minirm check looks for the cause");
+  fill("headline", headline, " ", story);
   document.title = `${headline} · ${state.cluster} · minirm`;
+}
+
+/** @param {State} state */
+function showFigures({ jobs, nodes }) {
+  const [used, all] = nodes.use.vcores;
+  const values = {
+    Running: count(jobs.RUNNING),
+    Pending: count(jobs.PENDING),
+    Nodes: count(nodes.count),
+    "Vcores in use": `${Math.round((100 * used) / Math.max(all, 1))}%`,
+  };
+  fill("figures", ...facts(values));
 }
 
 /** @param {State} state */
@@ -226,7 +250,9 @@ function showState(state) {
   showHeadline(state);
   fill("cluster", state.cluster);
   fill("version", `minirm ${state.version}`);
-  fill("rms", ...state.rms.map(rmCard), zookeeperCard(state.zookeeper));
+  showFigures(state);
+  fill("rms", ...state.rms.map(rmCard));
+  fill("zookeeper", zookeeperCard(state.zookeeper));
   fill("failovers", ...state.failovers.map(failoverItem));
   showNodes(state);
   showQueues(state);
@@ -315,7 +341,7 @@ let loading = false;
 
 /** @param {Job} job */
 function jobRow({ id, name, reason, state, tasks, queue, user, submitted, finished }) {
-  const done = make("small", `${count(tasks[0] + tasks[1])} / ${count(sum(tasks))}`);
+  const done = make("small", `${count(tasks[0])} / ${count(sum(tasks))}`);
   return make(
     "tr",
     make("td.number", String(id)),
@@ -384,7 +410,7 @@ byId("states").addEventListener("change", () => turnTo([]));
 byId("newer").addEventListener("click", () => turnTo(pageStarts.slice(0, -1)));
 byId("older").addEventListener("click", () => olderFrom && turnTo([...pageStarts, olderFrom]));
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target === search) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === search) return;
   event.preventDefault();
   search.focus();
 });
