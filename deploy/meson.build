@@ -22,4 +22,4 @@ endforeach
 install_data('systemd/sysusers.conf', rename: 'minirm.conf', install_dir: 'lib/sysusers.d')
 
 # Not in /etc: a file there would make every command ask whether it or the local cluster is meant.
-install_data('minirm.conf', install_dir: datadir / 'doc/minirm/examples')
+install_data('minirm.conf', 'alerts.yml', install_dir: datadir / 'doc/minirm/examples')

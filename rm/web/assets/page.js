@@ -63,7 +63,7 @@ function size(bytes) {
 /** @param {number} ms since 1970 */
 function time(ms) {
   const date = new Date(ms);
-  const clock = date.toLocaleTimeString("en-GB");
+  const clock = date.toTimeString().slice(0, 8);
   const today = date.toDateString() === new Date().toDateString();
   return today ? clock : `${date.toLocaleDateString("sv")} ${clock}`;
 }
@@ -292,9 +292,11 @@ const isFresh = (source) => source.state !== null && performance.now() - source.
 /** @param {Source} source */
 const rank = ({ state }) => (state ? 2 * state.epoch + Number(state.active) : -1);
 
-function show() {
+/** @param {Source} news the source that has just answered, or failed to */
+function show(news) {
   const before = shown;
   shown = sources.filter(isFresh).sort((a, b) => rank(b) - rank(a))[0];
+  if (shown === before && shown && shown !== news) return;
   if (shown?.state) showState(shown.state);
   else fill("headline", "No RM answers", " ", make("small", "this is the last that was seen"));
   fill("source", shown?.state ? `live from ${shown.state.id}` : "out of touch");
@@ -324,7 +326,7 @@ async function follow(url) {
       source.state = await ask(source, "api/state");
       source.heard = performance.now();
       if (source.state) followPeers(source.state);
-      show();
+      show(source);
     }
     await sleep(POLL_MS);
   }
