@@ -245,8 +245,13 @@ function showQueues({ queues }) {
   fill("queues-note", rows.length < queues.count ? `${rows.length} of ${queues.count} shown` : "");
 }
 
+/** @type {number | undefined} */
+let firstEpoch;
+
 /** @param {State} state */
 function showState(state) {
+  firstEpoch ??= state.epoch;
+  byId("rms").classList.toggle("moved", state.epoch !== firstEpoch);
   showHeadline(state);
   fill("cluster", state.cluster);
   fill("version", `minirm ${state.version}`);
@@ -302,7 +307,7 @@ function show(news) {
   fill("source", shown?.state ? `live from ${shown.state.id}` : "out of touch");
   byId("source").className = `badge ${shown ? "live" : "disconnected"}`;
   document.querySelector("main")?.classList.toggle("stale", !shown);
-  if (shown !== before) loadJobs();
+  if (shown && shown !== (before ?? sources[0])) loadJobs();
 }
 
 /** @param {string} url */
@@ -376,7 +381,7 @@ async function loadJobs() {
   while (from !== 0 && jobs.length < JOBS_PER_PAGE) {
     const query = new URLSearchParams({ state, search: search.value.trim(), from: `${from ?? ""}` });
     /** @type {?JobPage} */
-    const page = shown ? await ask(shown, `api/jobs?${query}`) : null;
+    const page = await ask(shown ?? sources[0], `api/jobs?${query}`);
     if (load !== lastLoad) return;
     if (!page) return void (loading = false);
     jobs.push(...page.jobs);
@@ -418,4 +423,5 @@ document.addEventListener("keydown", (event) => {
 });
 
 follow(new URL(".", location.href).href);
+loadJobs();
 refreshJobs();
