@@ -48,14 +48,19 @@ def overfill(bench: Bench, setting: str, limit: object, job: object, fit: int) -
         lines = cluster.spawn("awk", repeat, "job").stdout
         epoch, start = cluster.epoch(), now_ms()
         result = cluster.run(
-            "submit", "--file", "-", stdin=lines, stdout=subprocess.DEVNULL, status=None
+            "submit",
+            "--file",
+            "-",
+            stdin=lines,
+            stdout=subprocess.DEVNULL,
+            status=None,
+            timeout=900,
         )
         assert f"jobs.{setting}" in result.stderr, result.stderr
         bench.report(f"Ten times jobs.{setting}: until the refusal", now_ms() - start, "ms")
         megabytes = resident_bytes(cluster[cluster.active()].pid) / 2**20
         bench.report(f"Ten times jobs.{setting}: RM memory", megabytes, "MiB")
         bench.report(f"Ten times jobs.{setting}: failovers", cluster.epoch() - epoch, at_most=0)
-    bench.close()
 
 
 def too_many_tokens_and_nodes(bench: Bench) -> None:
