@@ -206,6 +206,7 @@ static struct call *find_bound_call(struct rpc_client *client, uint64_t serial)
 {
     struct call *call;
     TAILQ_FOREACH(call, &client->calls, entry)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed call has left the list */
         if (call->options.once && call->serial == serial)
             break;
     return call;
@@ -356,5 +357,6 @@ void rpc_client_close(struct rpc_client *client)
     finder_close(client->finder);
     uv_close((uv_handle_t *)&client->alarm, on_closed);
     while ((call = TAILQ_FIRST(&client->calls)))
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed call has left the list */
         fail_call(call, RPC_CANCELLED, "the call was cancelled");
 }

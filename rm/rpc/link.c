@@ -324,6 +324,7 @@ void rpc_link_close(struct rpc_link *link)
     dialer_close(link->dialer);
     uv_close((uv_handle_t *)&link->alarm, on_closed);
     while (link->calls)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed call has left the table */
         fail_call(link, link->calls, RPC_CANCELLED, "the call was cancelled");
 }
 

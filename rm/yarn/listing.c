@@ -157,6 +157,7 @@ void listings_abandon(void *arg)
 {
     struct adaptor *adaptor = arg;
     for (struct listing *listing; (listing = TAILQ_FIRST(&adaptor->listings));) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed listing has left the list */
         server_redirect(adaptor->server, listing->call);
         remove_listing(adaptor, listing);
     }

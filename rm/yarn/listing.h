@@ -15,7 +15,7 @@ void listing_start(struct adaptor *adaptor, struct rpc_call *call, const Yarn__L
                    listing_done_fn *done);
 
 /* The service's `advance` and `deactivate`. */
-bool listings_advance(void *adaptor);
-void listings_abandon(void *adaptor);
+bool listings_advance(void *arg);
+void listings_abandon(void *arg);
 
 #endif

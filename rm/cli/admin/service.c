@@ -247,7 +247,7 @@ static int fail_over(struct onlooker *onlooker)
     int status = session_patience(onlooker->direct->args, &patience_ms);
     if (status == EXIT_DONE)
         status = make_wish(onlooker);
-    if (status == EXIT_DONE)
+    if (status == EXIT_DONE && onlooker->wish.successor)
         status = pursue_wish(onlooker, patience_ms);
     return status;
 }

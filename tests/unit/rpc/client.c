@@ -16,10 +16,10 @@ static size_t changes; /* of the active */
 static const struct rpc_call_options patient = {0};
 
 /* Stands in for the C library's, as a name server that never answers. */
-int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
-                struct addrinfo **found)
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai)
 {
-    (void)name, (void)service, (void)hints, (void)found;
+    (void)name, (void)service, (void)req, (void)pai;
     for (;;)
         pause();
 }
