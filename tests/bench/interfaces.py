@@ -117,7 +117,7 @@ class Trial:
 
     def _search(self, rm: str) -> None:
         """As the page does."""
-        page = {"next": ""}
+        page: Any = {"next": ""}
         while page["next"] != 0:
             page = self.cluster.get(rm, f"/api/jobs?search=none&from={page['next']}").json
 

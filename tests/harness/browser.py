@@ -34,7 +34,7 @@ def chromium(cluster: Cluster) -> Iterator[Any]:
     driver.start()
     driver.wait_for_log("started successfully")
 
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
