@@ -1,4 +1,4 @@
-"""The limits of docs/security.md, tried at ten times their size under caps on memory and CPU time.
+"""The limits of docs/security.md, most at ten times their size, under caps on memory and CPU time.
 
 `tests/run bench limits` tries those that take too long for that here.
 """
