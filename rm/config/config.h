@@ -33,6 +33,7 @@ struct config_zkfc {
     char *demote_command;
     char *fence_command;
     char *follow_command; /* NULL: none */
+    char *watch_command;  /* likewise */
     uint64_t health_interval_ms;
     uint64_t command_timeout_ms;
     struct address http;

@@ -118,6 +118,8 @@ static const struct setting zkfc_settings[] = {
      .help = "Succeeds once the copy `$ZKFC_TARGET` is surely not active."},
     {"follow-command", SETTING_COMMAND, IN_ZKFC(follow_command),
      .help = "Makes this copy a replica of the new active, `$ZKFC_TARGET`."},
+    {"watch-command", SETTING_COMMAND, IN_ZKFC(watch_command),
+     .help = "Waits for the active copy to die. When it ends, health is checked at once."},
     {"health-interval", SETTING_DURATION, IN_ZKFC(health_interval_ms), .initial = "1s", .min = 10,
      .max = DAY, .help = "The pause between two health checks."},
     {"command-timeout", SETTING_DURATION, IN_ZKFC(command_timeout_ms), .initial = "30s", .min = 10,

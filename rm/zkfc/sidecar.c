@@ -16,6 +16,10 @@
 #include "rm/zkfc/outlook.h"
 #include "rm/zkfc/probes.h"
 
+enum {
+    WATCH_MS = 3600 * 1000 /* then the watch command is started afresh */
+};
+
 struct sidecar {
     const struct config_zkfc *service;
     const char *id;
@@ -32,6 +36,8 @@ struct sidecar {
     uv_signal_t signals[2];
     struct http *http;   /* NULL unless configured */
     struct shell *shell; /* the command that runs */
+    struct shell *watch; /* and beside it, the watch command */
+    uint64_t watch_at_ms;
     bool stopping;
     int exit_status;
 
@@ -120,11 +126,30 @@ static void on_command_done(void *arg, const struct shell_result *result)
     wake(sidecar);
 }
 
-static void cancel_command(struct sidecar *sidecar)
+static void cancel(struct shell **shell)
 {
-    if (sidecar->shell)
-        shell_cancel(sidecar->shell);
-    sidecar->shell = NULL;
+    if (*shell)
+        shell_cancel(*shell);
+    *shell = NULL;
+}
+
+static struct shell *spawn(struct sidecar *sidecar, const char *command, const char *target,
+                           uint64_t timeout_ms, shell_done_fn *done)
+{
+    char *variables[] = {
+        xasprintf("ZKFC_SERVICE=%s", sidecar->service->name),
+        xasprintf("ZKFC_ID=%s", sidecar->id),
+        xasprintf("ZKFC_EPOCH=%" PRIu64, zkha_state(sidecar->group.ha)->epoch),
+        xasprintf("ZKFC_ACTIVE=%s", sidecar->served),
+        xasprintf("ZKFC_TARGET=%s", target),
+        xasprintf("ZKFC_VACANT_SECONDS=%" PRIu64, (now_ms() - sidecar->vacant_since_ms) / 1000),
+        NULL,
+    };
+    struct shell *shell = shell_run(sidecar->loop, command, (const char *const *)variables,
+                                    timeout_ms, done, sidecar);
+    for (char **variable = variables; *variable; variable++)
+        free(*variable);
+    return shell;
 }
 
 static void run_command(struct sidecar *sidecar, enum step step)
@@ -137,25 +162,38 @@ static void run_command(struct sidecar *sidecar, enum step step)
     };
     const char *target =
         step == STEP_FENCE || step == STEP_FOLLOW ? sidecar->group.primary->id : "";
-    uint64_t epoch = zkha_state(sidecar->group.ha)->epoch;
-    char *variables[] = {
-        xasprintf("ZKFC_VACANT_SECONDS=%" PRIu64, (now_ms() - sidecar->vacant_since_ms) / 1000),
-        xasprintf("ZKFC_SERVICE=%s", service->name),
-        xasprintf("ZKFC_ID=%s", sidecar->id),
-        xasprintf("ZKFC_EPOCH=%" PRIu64, epoch),
-        xasprintf("ZKFC_ACTIVE=%s", sidecar->served),
-        xasprintf("ZKFC_TARGET=%s", target),
-        NULL,
-    };
     if (step != STEP_CHECK)
         log_info("running %s-command%s%s, epoch %" PRIu64, command_names[step],
-                 *target ? " for " : "", target, epoch);
+                 *target ? " for " : "", target, zkha_state(sidecar->group.ha)->epoch);
     sidecar->is_failover |= step == STEP_PROMOTE;
-    cancel_command(sidecar);
-    sidecar->shell = shell_run(sidecar->loop, commands[step], (const char *const *)variables,
-                               service->command_timeout_ms, on_command_done, sidecar);
-    for (char **variable = variables; *variable; variable++)
-        free(*variable);
+    cancel(&sidecar->shell);
+    sidecar->shell =
+        spawn(sidecar, commands[step], target, service->command_timeout_ms, on_command_done);
+}
+
+/* Its end is only a hint. Whether the copy is well is for the health command alone to say. */
+static void on_watch_done(void *arg, const struct shell_result *result)
+{
+    struct sidecar *sidecar = arg;
+    log_debug("watch-command %s", result->summary);
+    sidecar->watch = NULL;
+    controller_recheck(&sidecar->controller);
+    wake(sidecar);
+}
+
+/* One that keeps ending adds no more than one check to each interval. */
+static void keep_watch(struct sidecar *sidecar)
+{
+    const struct config_zkfc *service = sidecar->service;
+    const struct controller *controller = &sidecar->controller;
+    if (controller->stage != STAGE_SERVING) {
+        cancel(&sidecar->watch);
+        sidecar->watch_at_ms = 0;
+    } else if (service->watch_command && !sidecar->watch && controller->health_is_current &&
+               now_ms() >= sidecar->watch_at_ms) {
+        sidecar->watch_at_ms = now_ms() + service->health_interval_ms;
+        sidecar->watch = spawn(sidecar, service->watch_command, "", WATCH_MS, on_watch_done);
+    }
 }
 
 /* ---- Terms ---------------------------------------------------------------------------------- */
@@ -209,7 +247,8 @@ static bool may_stop(const struct sidecar *sidecar)
 
 static void stop(struct sidecar *sidecar)
 {
-    cancel_command(sidecar);
+    cancel(&sidecar->shell);
+    cancel(&sidecar->watch);
     if (sidecar->http)
         http_close(sidecar->http);
     uv_close((uv_handle_t *)&sidecar->timer, NULL);
@@ -266,7 +305,7 @@ static bool take_step(struct sidecar *sidecar)
     if (step == STEP_WAIT)
         return false;
     if (step == STEP_CANCEL)
-        cancel_command(sidecar);
+        cancel(&sidecar->shell);
     else if (step == STEP_RESIGN)
         zkha_resign(sidecar->group.ha, view.term, outlook_cause(controller->cause));
     else if (step < STEP_CANCEL)
@@ -302,6 +341,7 @@ static void on_turn(uv_idle_t *turn)
         stop(sidecar);
         return;
     }
+    keep_watch(sidecar);
     if (!controller->view.term)
         zkha_set_health(sidecar->group.ha, controller_abstention(controller));
     Rm__Note note = outlook_note(&sidecar->group, controller, problem(sidecar));

@@ -1,8 +1,10 @@
 """From killing a Redis primary to the next accepted write, under minirm-zkfc and under Sentinel.
 
 The client is the same for both. It offers writes to each copy every 5 ms and asks nobody who the
-primary is, so neither side pays for telling it. The sidecars have their defaults, with a health
-check each second; `down-after-milliseconds 1000` is the same detection time for Sentinel.
+primary is, so neither side pays for telling it. The sidecars are set up as docs/sidecar.md
+says, with a health check each second; `down-after-milliseconds 1000` gives Sentinel the same time.
+Both see the dead primary's connection break. Sentinel sits out its timer even so, while the
+sidecar's watch-command has it check at once. One more row shows the sidecar with no such command.
 """
 
 import contextlib
@@ -14,6 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import SHIPPED, Network, Sandbox, ZooKeeper, wait_until
+from harness.cluster import Settings
 from harness.services import RedisPair, Writers, redis_client, redis_sender, redis_server
 
 from . import Bench
@@ -32,8 +35,8 @@ def outage_ms(writers: Writers, kill_primary: Callable[[], None]) -> float:
     return (first.end - start) * 1000
 
 
-def under_sidecars(zookeeper: ZooKeeper) -> float:
-    with RedisPair(zookeeper, settings=SHIPPED) as pair, pair.writers(PAUSE) as writers:
+def under_sidecars(zookeeper: ZooKeeper, section: Settings | None = None) -> float:
+    with RedisPair(zookeeper, section, SHIPPED) as pair, pair.writers(PAUSE) as writers:
         return outage_ms(writers, lambda: pair.signal_server("db1", signal.SIGKILL))
 
 
@@ -66,16 +69,18 @@ def under_sentinel(*settings: str) -> float:
 def run(bench: Bench) -> None:
     trials = min(bench.trials, 15)
     zookeeper = bench.zookeeper()
-    ours, alike = [], []
+    ours, polling, alike = [], [], []
     for _ in range(trials):
         ours.append(under_sidecars(zookeeper))
+        polling.append(under_sidecars(zookeeper, {"watch-command": None}))
         alike.append(under_sentinel("sentinel down-after-milliseconds svc 1000"))
     # These spend half a minute waiting, so they do it side by side.
     with ThreadPoolExecutor(3) as threads:
         stock = list(threads.map(lambda _: under_sentinel(), range(3)))
 
     name = "Redis primary killed to next write"
-    median = bench.report(f"{name}, minirm-zkfc (checks each 1 s)", ours, "ms").median
+    median = bench.report(f"{name}, minirm-zkfc", ours, "ms").median
+    bench.report(f"{name}, minirm-zkfc (no watch-command)", polling, "ms")
     for label, samples, target in [("its defaults", stock, 0.1), ("down after 1 s", alike, 0.5)]:
         bench.report(f"{name}, Sentinel ({label})", samples, "ms")
         ratio = median / statistics.median(samples)

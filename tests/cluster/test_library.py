@@ -1,4 +1,4 @@
-"""libzkha as others get it: installed, found by pkg-config, and used by the programs of examples/."""
+"""libzkha as others get it: installed, found by pkg-config, and used by the examples."""
 
 import re
 import signal

@@ -111,6 +111,22 @@ def test_an_unhealthy_active_is_demoted_and_so_needs_no_fence(make_group):
     assert group.history()[-1] == ("db1", "db2", "unhealthy")
 
 
+def test_the_end_of_the_watch_command_brings_the_next_check_forward(make_group):
+    watch = 'echo "$ZKFC_ID watch" >>events; while grep -qx 0 "$ZKFC_ID.state"; do sleep 0.05; done'
+    group = make_group(section={"watch-command": watch, "health-interval": "1h"})
+    wait_until(lambda: group.events() == ["db1 watch"], "the watch to start")
+    group.set("db1", SICK)
+    wait_until(lambda: group.events()[1:] == ["db1 demote", "db2 promote", "db2 watch"], "db2")
+
+
+def test_a_broken_watch_command_neither_spins_nor_demotes(make_group):
+    watch = "echo watch >>events; exit 1"
+    group = make_group(1, section={"watch-command": watch, "health-interval": "1h"})
+    wait_until(group.events, "the watch to run")
+    holds_for(0.5, lambda: group.events() == ["watch"], "nothing else runs")
+    assert group.active() == "db1"
+
+
 def test_an_unfit_standby_is_promoted_only_by_force(make_group):
     group = make_group()
     group.set("db2", UNFIT)

@@ -89,7 +89,7 @@ class Pair(Sidecars):
         section: Settings | None = None,
         settings: Settings | None = None,
     ) -> None:
-        verbs = ["health", "promote", "demote", "follow"]
+        verbs = ["health", "watch", "promote", "demote", "follow"]
         commands = {f"{verb}-command": f"./service {verb}" for verb in verbs}
         commands["fence-command"] = "test ! -e no-fence && ./service fence"
         super().__init__(zookeeper, {**commands, **(section or {})}, settings=settings)

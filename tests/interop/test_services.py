@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import holds_for, wait_until
+from harness import DEADLINE, holds_for, wait_until
 from harness.services import PostgresPair, RedisPair
 from harness.sidecars import SHORT_SESSION
 
@@ -106,11 +106,14 @@ def test_a_replica_that_lost_touch_long_before_the_failure_is_not_fit(pair):
     assert status("3600") == 10
 
 
-def test_a_primary_that_restarts_with_no_sidecar_takes_no_writes(pair):
+def test_a_primary_is_seen_to_die_and_restarts_as_a_standby(pair):
     assert pair.send("db1", 1)
     pair.stop("db2")
     pair.stop("db1")
     wait_until(lambda: pair.numbers("db2") == {1}, "replication")
+    watch = pair.spawn("./service", "watch", env={"ZKFC_ID": "db1"})
+    holds_for(0.5, lambda: watch.poll() is None, "the watch waits")
     pair.signal_server("db1", signal.SIGKILL)
+    watch.wait(DEADLINE)
     pair.restart_server("db1")
     holds_for(1.5, lambda: not pair.send("db1", 2) and pair.numbers("db2") == {1}, "all is still")
