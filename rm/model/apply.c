@@ -199,23 +199,40 @@ static struct resources usable_capacity(const struct node *node)
     return node->lost ? (struct resources){0} : node->capacity;
 }
 
+static void peak_add(uint64_t *peak, uint64_t *holders, uint64_t amount)
+{
+    if (amount > *peak) {
+        *peak = amount;
+        *holders = 0;
+    }
+    *holders += amount > 0 && amount == *peak;
+}
+
+/* Returns whether nobody is left at the peak. */
+static bool peak_remove(uint64_t peak, uint64_t *holders, uint64_t amount)
+{
+    return amount > 0 && amount == peak && --*holders == 0;
+}
+
 static void note_if_largest(struct model *model, const struct node *node)
 {
     struct resources usable = usable_capacity(node);
-    model->largest.vcores = MAX(model->largest.vcores, usable.vcores);
-    model->largest.memory_bytes = MAX(model->largest.memory_bytes, usable.memory_bytes);
+    peak_add(&model->largest.vcores, &model->at_largest.vcores, usable.vcores);
+    peak_add(&model->largest.memory_bytes, &model->at_largest.memory_bytes, usable.memory_bytes);
 }
 
+/* Thousands of nodes can be lost at once, so only the last of the largest costs a search. */
 static void update_capacity(struct model *model, struct node *node, struct resources before)
 {
     struct resources now = usable_capacity(node);
     model->capacity.vcores += now.vcores - before.vcores;
     model->capacity.memory_bytes += now.memory_bytes - before.memory_bytes;
-    if (resources_cover(now, before)) {
-        note_if_largest(model, node);
+    note_if_largest(model, node);
+    struct resources *holders = &model->at_largest;
+    if (!peak_remove(model->largest.vcores, &holders->vcores, before.vcores) &&
+        !peak_remove(model->largest.memory_bytes, &holders->memory_bytes, before.memory_bytes))
         return;
-    }
-    model->largest = (struct resources){0};
+    model->largest = model->at_largest = (struct resources){0};
     RB_FOREACH(node, node_tree, &model->nodes)
         note_if_largest(model, node);
 }

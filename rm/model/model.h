@@ -189,8 +189,9 @@ struct model {
     RB_HEAD(node_tree, node) nodes;
     RB_HEAD(room_tree, node) open_nodes; /* most free vcores first */
     uint32_t node_count;
-    struct resources capacity; /* of the nodes that are not lost */
-    struct resources largest;  /* no node that is not lost has more of either */
+    struct resources capacity;   /* of the nodes that are not lost */
+    struct resources largest;    /* no node that is not lost has more of either */
+    struct resources at_largest; /* how many nodes have that much of each */
 
     RB_HEAD(entry_tree, entry) tokens, failovers;
     uint32_t token_count;

@@ -50,6 +50,8 @@ static bool has_free_vcore(struct model *model)
  * that is kept for that queue. */
 static struct node *find_room(struct model *model, struct job *job, bool first)
 {
+    if (!resources_cover(model->largest, job->needs))
+        return NULL;
     struct node *node;
     RB_FOREACH(node, room_tree, &model->open_nodes) {
         struct resources room = node_free(node);

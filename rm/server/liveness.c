@@ -14,27 +14,58 @@
 #include "rm/server/agents.h"
 #include "rm/server/services.h"
 
+enum {
+    RECORDS_AT_ONCE = 2000 /* a partition can take thousands of nodes and all their tasks */
+};
+
 struct liveness {
     uv_timer_t timer;
     struct server *server;
     uint64_t tick_ms;
     uint64_t unreachable_after_ms; /* an agent polls again as soon as it has its answer */
+    bool any_overdue;
 };
 
-static void tick_node(const struct liveness *liveness, struct node *node)
+/* The first tick may come at once, so it does not count. --stop-if-cut-off relies on that. */
+static bool is_overdue(const struct liveness *liveness, const struct node *node)
 {
-    struct server *server = liveness->server;
+    return node->recorded && !node->lost && !node->agent &&
+           node->silent_ms >= liveness->server->config->node.lost_after_ms + liveness->tick_ms;
+}
+
+static bool lose_overdue(void *self)
+{
+    struct liveness *liveness = self;
+    if (!liveness->any_overdue)
+        return false;
+    struct model *model = liveness->server->model;
+    size_t records = 0;
+    struct node *node;
+    RB_FOREACH(node, node_tree, &model->nodes) {
+        if (!is_overdue(liveness, node))
+            continue;
+        if (records >= RECORDS_AT_ONCE)
+            return true;
+        records += 1 + node->task_count;
+        log_warning("node %s is lost, with %u running tasks", node->name, node->task_count);
+        nodes_lose(model, node, wall_clock_ms());
+    }
+    liveness->any_overdue = false;
+    return records > 0; /* which can leave jobs due, and tasks to place again */
+}
+
+static void tick_node(struct liveness *liveness, struct node *node)
+{
     struct agent *agent = node->agent;
     if (agent && !agent->poll &&
         (agent->unpolled_ms += liveness->tick_ms) > liveness->unreachable_after_ms) {
         log_warning("node %s is unreachable: its agent has stopped polling", node->name);
         agent_end_session(agent);
     }
-    /* The first tick may come at once, so it does not count. --stop-if-cut-off relies on that. */
     node->silent_ms += liveness->tick_ms;
-    if (!node->agent && node->silent_ms >= server->config->node.lost_after_ms + liveness->tick_ms) {
-        log_warning("node %s is lost, with %u running tasks", node->name, node->task_count);
-        nodes_lose(server->model, node, wall_clock_ms());
+    if (is_overdue(liveness, node)) {
+        liveness->any_overdue = true;
+        server_wake(liveness->server);
     }
 }
 
@@ -91,4 +122,5 @@ const struct service liveness_service = {
     .close = close_liveness,
     .activate = start_ticking,
     .deactivate = stop_ticking,
+    .advance = lose_overdue,
 };

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import signal
 import struct
 from pathlib import Path
 
 import pytest
 
-from harness import BIN, Relays, holds_for, wait_until
+from harness import BIN, BUILD, Relays, holds_for, wait_until
 
 SHORT_WAIT = {"node.lost-after": "3s", "node.kill-grace": "1h"}
 # Fails if another attempt holds the lock. It and its child ignore SIGTERM.
@@ -242,6 +243,17 @@ def test_an_outage_of_all_rms_loses_no_node(make_cluster):
     cluster.ledger.open("go")
     cluster.run("wait", job)
     cluster.ledger.assert_ran_once(["a"], tasks=2)
+
+
+def test_many_full_nodes_are_lost_together_with_all_their_tasks(make_cluster):
+    cluster = make_cluster(nodes=0, settings={"node.lost-after": "6s"})
+    swarm = cluster.spawn(BUILD / "tests/bench/swarm", cluster.config, 100)
+    assert swarm.stdout.readline(), "the simulated agents did not register"
+    swarm.send_signal(signal.SIGSTOP)
+    job = cluster.submit("true", tasks=10_000)
+    wait_until(lambda: {node["state"] for node in cluster.json("nodes")} == {"LOST"}, "the loss")
+    assert vcores_used(cluster) == 0
+    assert set(task_states(cluster, job)) <= {"LOST", "PENDING"}
 
 
 def test_the_books_are_right_after_a_takeover(make_cluster):

@@ -2,6 +2,7 @@
  * equal one that is loaded from the same records in another order. A loop test's index is its seed.
  */
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "rm/base/alloc.h"
 #include "rm/model/filing.h"
@@ -51,7 +52,8 @@ static void submit_random(void)
 static struct node *join_numbered(uint32_t number, uint64_t incarnation)
 {
     char name[] = {(char)('a' + number), '\0'};
-    Rm__RegisterRequest request = agent_named(name, 2 + number);
+    Rm__RegisterRequest request = agent_named(name, 3 + number / 2 * 2);
+    request.memory_bytes += number % 2 * GIB;
     request.incarnation = incarnation;
     return join(&request);
 }
@@ -132,9 +134,16 @@ static void check_books(void)
     TAILQ_FOREACH(queue, &model->queues, link)
         vcores -= queue->used.vcores;
     REQUIRE(vcores == 0);
+    struct resources largest = {0};
     struct node *node;
-    RB_FOREACH(node, node_tree, &model->nodes)
+    RB_FOREACH(node, node_tree, &model->nodes) {
         check_node(node);
+        if (!node->lost) {
+            largest.vcores = MAX(largest.vcores, node->capacity.vcores);
+            largest.memory_bytes = MAX(largest.memory_bytes, node->capacity.memory_bytes);
+        }
+    }
+    REQUIRE(memcmp(&largest, &model->largest, sizeof largest) == 0);
 }
 
 /* Brings `target` to the records of `source`, in a random order, as loading or undoing would. */
