@@ -28,13 +28,13 @@ def wait_connected(cluster: Cluster, swarm: Swarm, count: int) -> None:
 
 
 def time_crash(cluster: Cluster, swarm: Swarm, count: int) -> float:
-    wait_connected(cluster, swarm, count)
     victim = cluster.active()
     start = now_ms()
     cluster.kill(victim)
     elapsed = swarm.all_registered_at() - start
     assert elapsed > 0, "the lead moved before the crash"
     cluster.start(victim)
+    wait_connected(cluster, swarm, count)
     return elapsed
 
 

@@ -27,6 +27,7 @@ def time_crash(cluster: Cluster, client: Client) -> float:
     time.sleep(0.1)
     elapsed = time_to_next_job(cluster, client, active, crash)
     cluster.start(active)
+    wait_caught_up(cluster)
     return elapsed
 
 

@@ -1,5 +1,6 @@
 """Two million jobs passing through: the store, each RM's memory, and the wait for a commit."""
 
+import statistics
 from collections import defaultdict
 
 from harness import SHIPPED, Client, Cluster, ZooKeeper, busy
@@ -9,6 +10,7 @@ from ._jobs import Swarm, resident_bytes
 
 KEPT = 10_000
 JOBS_A_ROUND = 5000
+AGENTS = 4
 FLAT = 1.15  # the second half's peak over the first's
 
 
@@ -21,7 +23,7 @@ def measure(bench: Bench, label: str, zookeeper: ZooKeeper) -> None:
     others = stored_bytes(zookeeper)
     sizes = defaultdict(list)
     with Cluster(zookeeper, nodes=0, settings={**SHIPPED, "jobs.keep-finished": KEPT}) as cluster:
-        swarm = Swarm(cluster)
+        swarm = Swarm(cluster, AGENTS)
         with busy(Client(cluster).newest, pause=0.005) as commits:
             for _ in range(rounds):
                 swarm.run_jobs(JOBS_A_ROUND)
@@ -36,6 +38,7 @@ def measure(bench: Bench, label: str, zookeeper: ZooKeeper) -> None:
         bench.report("  second half against first", second / first, "x", at_most=FLAT)
     waits = [call.ms for call in commits]
     bench.report(f"wait for a commit, {case}", waits, "ms", at_most=50, judge_worst=True)
+    bench.report("  99.9th percentile", statistics.quantiles(waits, n=1000)[-1], "ms")
     fsyncs = [float(zookeeper.stats(name)["zk_max_fsynctime"]) for name in zookeeper.names]
     bench.report("  ZooKeeper's slowest fsync so far", max(fsyncs), "ms")
 
