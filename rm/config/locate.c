@@ -44,7 +44,7 @@ char *config_locate(const char *path, struct error *error)
                   local_file, system_file);
     else if (!has_local && !has_system)
         error_set(error,
-                  "no configuration at %s or %s; start a cluster with 'minirm cluster up', or name "
+                  "no configuration at %s or %s; start a cluster with `minirm cluster up`, or name "
                   "a file with --config or $MINIRM_CONFIG",
                   local_file, system_file);
     else

@@ -194,7 +194,7 @@ static bool create_directory(const struct local_cluster *cluster, struct error *
     struct path members = local_path(cluster, "members");
     struct path config = local_path(cluster, CONFIG_FILE_NAME);
     if (access(config.text, F_OK) == 0 && access(members.text, F_OK) != 0)
-        return error_set(error, "%s was not written by 'minirm cluster up'; give another --dir",
+        return error_set(error, "%s was not written by `minirm cluster up`; give another --dir",
                          config.text);
     return directory_create(members.text, 0755, error);
 }
@@ -206,7 +206,7 @@ static bool local_open(struct local_cluster *cluster, enum local_access access, 
     cluster->lock = open(local_path(cluster, "members").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (cluster->lock < 0 && errno == ENOENT)
         return error_set(error,
-                         "there is no local cluster in %s; start one with 'minirm cluster up', or "
+                         "there is no local cluster in %s; start one with `minirm cluster up`, or "
                          "name one with --dir",
                          cluster->directory);
     /* Tasks are found by their work directory, so it must have one spelling. */

@@ -97,7 +97,7 @@ static int signal_member(struct local_cluster *cluster, const struct args *args,
     if (status != EXIT_DONE)
         return status;
     if (!member->process.pid && signal != SIGKILL)
-        return complain(EXIT_FAILED, "%s is not running; start it with 'minirm cluster start %s'",
+        return complain(EXIT_FAILED, "%s is not running; start it with `minirm cluster start %s`",
                         member->name, member->name);
     struct error error;
     bool sent = signal == SIGKILL ? process_end_all(&member->process, 1, signal, &error)

@@ -77,7 +77,7 @@ static int check_store(struct direct *direct)
     enum zkha_status status = zkha_check(&direct->cluster, direct->patience_ms, &error);
     if (status == ZKHA_NO_STORE && local_count(awaited, MEMBER_ZOOKEEPER) > 0)
         return complain(EXIT_FAILED,
-                        "%s (start ZooKeeper for that with 'minirm cluster start zk1', or delete "
+                        "%s (start ZooKeeper for that with `minirm cluster start zk1`, or delete "
                         "%s to begin anew)",
                         error.message, awaited->directory);
     return direct_status(status, &error);

@@ -177,7 +177,7 @@ static int submit_lines(struct bulk *bulk)
         json_stream_end(&bulk->json);
 
     if (bulk->notices > MAX_NOTICES_SHOWN)
-        complain(EXIT_DONE, "and %zu more such jobs; 'minirm list --state pending' shows them",
+        complain(EXIT_DONE, "and %zu more such jobs; `minirm list --state pending` shows them",
                  bulk->notices - MAX_NOTICES_SHOWN);
     if (status != EXIT_DONE)
         explain_stop(bulk);

@@ -218,7 +218,7 @@ static void refuse_field(const char *name, const char *normal, struct error *err
     else
         error_set(error,
                   "unknown field '%.60s'; the fields are 'command' and the job options of "
-                  "'minirm submit --help'",
+                  "`minirm submit --help`",
                   name);
 }
 

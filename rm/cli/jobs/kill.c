@@ -62,7 +62,7 @@ const struct command kill_command = {
     .operands = "ID...",
     .summary = "Kill jobs",
     .details = "A job is KILLED at once. Its tasks get SIGTERM, and SIGKILL after the node's "
-               "kill-grace; 'minirm wait' returns when they have stopped.",
+               "kill-grace; `minirm wait` returns when they have stopped.",
     .options = {session_options},
     .run = kill_main,
 };

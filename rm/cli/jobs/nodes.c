@@ -90,7 +90,7 @@ static int change_node(struct session *session, Rm__ChangeNodeRequest__Change ch
     Rm__NodeInfo *node;
 
     if (args_operand_count(session->args) != 1)
-        return complain(EXIT_USAGE, "name one node; 'minirm nodes' lists them");
+        return complain(EXIT_USAGE, "name one node; `minirm nodes` lists them");
     request.name = args_operands(session->args)[0];
     request.change = change;
     int status = session_call(session, &rpc_change_node, &request, &node);

@@ -7,7 +7,7 @@ int operands_one_id(const struct args *args, uint64_t *id)
     struct error error;
 
     if (args_operand_count(args) != 1)
-        return complain(EXIT_USAGE, "give one job id; 'minirm list' shows them");
+        return complain(EXIT_USAGE, "give one job id; `minirm list` shows them");
     if (!ids_parse_one(args_operands(args)[0], id, &error))
         return complain(EXIT_USAGE, "%s", error.message);
     return EXIT_DONE;
@@ -18,7 +18,7 @@ int operands_ids(const struct args *args, struct ids *ids)
     struct error error;
 
     if (args_operand_count(args) == 0)
-        return complain(EXIT_USAGE, "give one or more job ids; 'minirm list' shows them");
+        return complain(EXIT_USAGE, "give one or more job ids; `minirm list` shows them");
     if (!ids_parse(args_operands(args), ids, &error))
         return complain(EXIT_USAGE, "%s", error.message);
     return EXIT_DONE;

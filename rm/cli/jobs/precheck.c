@@ -68,7 +68,7 @@ static bool refuse_queue(const Rm__SummaryReply *summary, const char *queue, str
     free(names);
     if (nearest)
         return error_set(error, "there is no queue '%s'; did you mean '%s'?", queue, nearest);
-    return error_set(error, "there is no queue '%s'; 'minirm queues' lists them", queue);
+    return error_set(error, "there is no queue '%s'; `minirm queues` lists them", queue);
 }
 
 static bool check_queue(struct precheck *check, const char *queue, struct error *error)

@@ -29,7 +29,7 @@ static void on_killed(void *arg, const struct rpc_result *result)
     run->kill_stored = result->code == RPC_OK;
     run->kill_answered = true;
     if (!run->kill_stored)
-        complain(EXIT_FAILED, "job %" PRIu64 " may still be running; try 'minirm kill %" PRIu64 "'",
+        complain(EXIT_FAILED, "job %" PRIu64 " may still be running; try `minirm kill %" PRIu64 "`",
                  run->relay.id, run->relay.id);
     uv_stop(&run->session->loop);
 }
@@ -142,7 +142,7 @@ static int see_through(struct run *run, uint32_t tasks, bool explain_wait)
     if (run->kill_sent)
         return status;
     return complain(EXIT_MINIRM_FAILED,
-                    "job %" PRIu64 " was left as it is; 'minirm logs -f %" PRIu64 "' follows it",
+                    "job %" PRIu64 " was left as it is; `minirm logs -f %" PRIu64 "` follows it",
                     run->relay.id, run->relay.id);
 }
 
