@@ -6,6 +6,7 @@
 #include "rm/base/alloc.h"
 #include "rm/base/log.h"
 #include "rm/rpc/serving.h"
+#include "rm/rpc/tls.h"
 
 enum {
     ACCEPTS_PER_TURN = 32,
@@ -34,7 +35,8 @@ static bool handshakes_are_behind(const struct rpc_server *server)
     if (!tier_is_full(server, TIER_STRANGER))
         return false;
     const struct connection *oldest = TAILQ_FIRST(&server->tiers[TIER_STRANGER].connections);
-    return oldest->waiting_in || uv_now(server->turn.loop) - oldest->since_ms < ROUND_TRIP_MS;
+    return oldest->waiting_in || tls_hello_had_key(channel_tls(oldest->channel)) ||
+           uv_now(server->turn.loop) - oldest->since_ms < ROUND_TRIP_MS;
 }
 
 static void pause_listener(struct rpc_server *server, uint64_t pause_ms)

@@ -120,6 +120,11 @@ const char *tls_token_id(const SSL *ssl)
     return id;
 }
 
+bool tls_hello_had_key(const SSL *ssl)
+{
+    return SSL_session_reused(ssl) && !*tls_token_id(ssl);
+}
+
 bool tls_is_wrong_key(unsigned long error)
 {
     switch (ERR_GET_REASON(error)) {

@@ -13,6 +13,9 @@ SSL *tls_new_server(const struct secret *key);
 
 /* After a server's handshake: the token that the client proved to hold, "" for the cluster key. */
 const char *tls_token_id(const SSL *ssl);
+/* For a server, during the handshake: the client's first message was made with the cluster key. It
+ * could be a replay, so this is no authentication. */
+bool tls_hello_had_key(const SSL *ssl);
 
 /* Whether this entry of OpenSSL's error queue means that the two ends hold different keys. */
 bool tls_is_wrong_key(unsigned long error);

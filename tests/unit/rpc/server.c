@@ -1,9 +1,11 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "rm/rpc/tls.h"
 #include "tests/unit/rpc/fixture.h"
 #include "tests/unit/suite.h"
 
@@ -264,6 +266,24 @@ START_TEST(strangers_make_way_oldest_first)
     ck_assert_int_eq(recv(fds[199], &(char){0}, 1, MSG_DONTWAIT), -1);
 }
 
+START_TEST(slow_holder_of_the_key_does_not_make_way)
+{
+    start_with_files(512); /* 64 strangers */
+    struct credential credential = key_credential(&cluster_key, "");
+    SSL *ssl = tls_new_client(&credential);
+    int slow = port_connect(&rm.port);
+    SSL_set_fd(ssl, slow);
+    fcntl(slow, F_SETFL, O_NONBLOCK);
+    SSL_do_handshake(ssl); /* its hello, and no more */
+    RUN_UNTIL(recv(slow, (char[4096]){0}, 4096, 0) > 0);
+
+    for (size_t i = 0; i < 100; i++)
+        port_connect(&rm.port);
+    run_for(300);
+    ck_assert_int_eq(recv(slow, &(char){0}, 1, 0), -1);
+    SSL_free(ssl);
+}
+
 START_TEST(unfinished_handshake_is_closed)
 {
     rm_start(&rm, &cluster_key);
@@ -326,6 +346,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, caller_that_does_not_read_is_not_served);
     tcase_add_test(tests, half_sent_frames_cannot_fill_the_memory);
     tcase_add_test(tests, strangers_make_way_oldest_first);
+    tcase_add_test(tests, slow_holder_of_the_key_does_not_make_way);
     tcase_add_test(tests, unfinished_handshake_is_closed);
     tcase_add_loop_test(tests, tokens_are_bounded_and_leave_room_for_the_key, 0, 2);
     tcase_add_test(tests, ping_does_not_queue_behind_greedy_callers);
