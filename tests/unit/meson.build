@@ -12,6 +12,7 @@ subdir('rpc')
 subdir('model')
 subdir('node')
 subdir('cli')
+subdir('zkfc')
 
 foreach name, parts : unit_tests
   program = executable('test-' + name, parts[0], dependencies: [unit, parts[1]],

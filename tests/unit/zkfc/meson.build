@@ -1,0 +1,1 @@
+unit_tests += {'controller': [files('test_controller.c', '../../../rm/zkfc/controller.c'), []]}
