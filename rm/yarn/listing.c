@@ -6,6 +6,7 @@
 
 #include "rm/base/alloc.h"
 #include "rm/base/units.h"
+#include "rm/model/walk.h"
 #include "rm/rpc/frame.h"
 
 enum {
@@ -44,12 +45,13 @@ static bool allows(char *const *wanted, size_t count, const char *actual, compar
     return count == 0;
 }
 
-static bool allows_state(const Yarn__ListRequest *filter, Yarn__State state)
+static unsigned allowed_job_states(const Yarn__ListRequest *filter)
 {
+    unsigned states = filter->n_states == 0 ? ~0U : 0;
     for (size_t i = 0; i < filter->n_states; i++)
-        if (filter->states[i] == state)
-            return true;
-    return filter->n_states == 0;
+        if ((unsigned)filter->states[i] <= YARN__STATE__KILLED)
+            states |= 1U << filter->states[i];
+    return application_job_states(states, ~0U);
 }
 
 static bool within(uint64_t ms, int64_t from_ms, int64_t to_ms)
@@ -61,8 +63,7 @@ static bool within(uint64_t ms, int64_t from_ms, int64_t to_ms)
 static bool job_matches(const struct listing *listing, const struct job *job)
 {
     const Yarn__ListRequest *filter = listing->filter;
-    return allows_state(filter, application_state(job)) &&
-           allows(filter->users, filter->n_users, job->user, strcmp) &&
+    return allows(filter->users, filter->n_users, job->user, strcmp) &&
            allows(filter->queues, filter->n_queues, job->queue->name, compare_queues) &&
            within(job->submitted_ms, filter->start_from_ms, filter->start_to_ms) &&
            within(job->finished_ms, filter->finish_from_ms, filter->finish_to_ms) &&
@@ -108,8 +109,9 @@ static bool wants_more(const struct listing *listing)
 static bool gather(struct listing *listing, struct model *model)
 {
     uint64_t until_ns = uv_hrtime() + SLICE_NS;
-    struct job *job = model_job_from(model, listing->next_job_id, true);
-    for (; job && wants_more(listing); job = model_job_beyond(job, true)) {
+    struct job_walk walk =
+        walk_start(model, allowed_job_states(listing->filter), listing->next_job_id, true);
+    for (struct job *job; wants_more(listing) && (job = walk_next(&walk));) {
         consider(listing, model, job);
         listing->next_job_id = job->id - 1;
         if (uv_hrtime() >= until_ns)

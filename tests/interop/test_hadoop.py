@@ -206,6 +206,7 @@ def test_application_lists_shows_and_kills(serve, yarn):
     yarn.submit("true", name="waiting")
 
     assert yarn.listed() == ["waiting", "sweep"]
+    assert len(yarn.listed("-appStates", "ALL")) == 3
     assert yarn.listed("-appStates", "ACCEPTED") == ["waiting"]
     assert yarn.listed("-appTypes", "sim") == yarn.listed("-appTags", "night,day") == ["sweep"]
     [native] = yarn.listed("-appStates", "FINISHED")
@@ -278,10 +279,11 @@ def test_a_command_runs_as_under_a_node_manager(serve, yarn):
     assert cluster.status(2)["tasks"][0]["exit_code"] == 3
     assert yarn.status(failing)["Final-State"] == "FAILED"
 
-    cluster.run("drain", "node1")
-    yarn.submit("sleep 600", lifetime=1)
+    cluster.run("drain", "node1")  # or it might fail before submitApplication returns
+    late = yarn.submit("sleep 600", lifetime=1)
     cluster.run("undrain", "node1")
     cluster.run("wait", 3, status=1)
+    assert yarn.status(late)["State"] == "FAILED"
 
 
 def test_a_submitting_client_sees_nothing_of_repeated_crashes(serve, yarn):
