@@ -8,10 +8,15 @@ enum {
     ID_STRIDE = 1000 * 1000
 };
 
+/* Far above any id that counting or --last-id leads to. Skipping ahead of a higher one could wrap.
+ */
+#define MAX_POSSIBLE_ID ((uint64_t)INT64_MAX / 4 * 3)
+
 static char reason[] = "unfinished in the backup that the store was restored from; it may have run";
 
 struct reviver {
-    const Rm__Backup *backup;
+    Rm__Backup__Entry *const *entries; /* in order of key, one for each */
+    size_t count;
     Rm__Counters counters;
     uint64_t now_ms;
     struct revival result;
@@ -30,12 +35,29 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-static bool has_record(const Rm__Backup *backup, enum record_kind kind, uint64_t id)
+/* Puts one entry for each key at the front, in order, and returns their count. */
+static size_t sort_entries(Rm__Backup__Entry **entries, size_t count)
+{
+    if (count == 0)
+        return 0;
+    qsort(entries, count, sizeof(Rm__Backup__Entry *), compare_entries);
+    size_t distinct = 1;
+    for (size_t i = 1; i < count; i++) {
+        Rm__Backup__Entry *entry = entries[i];
+        if (compare_entries(&entry, &entries[distinct - 1]) != 0) {
+            entries[i] = entries[distinct];
+            entries[distinct++] = entry;
+        }
+    }
+    return distinct;
+}
+
+static bool has_record(const struct reviver *reviver, enum record_kind kind, uint64_t id)
 {
     struct record_buffer buffer;
     struct zkha_bytes key = record_encode_key((struct record_key){.kind = kind, .id = id}, &buffer);
     const Rm__Backup__Entry *sought = &(Rm__Backup__Entry){.key = {key.size, buffer.bytes}};
-    Rm__Backup__Entry *const *found = bsearch(&sought, backup->entries, backup->n_entries,
+    Rm__Backup__Entry *const *found = bsearch(&sought, reviver->entries, reviver->count,
                                               sizeof(Rm__Backup__Entry *), compare_entries);
     void *record = found ? record_unpack(kind, bytes_of((*found)->value)) : NULL;
     bool whole = record != NULL;
@@ -43,7 +65,7 @@ static bool has_record(const Rm__Backup *backup, enum record_kind kind, uint64_t
     return whole;
 }
 
-uint64_t revive_last_id(const struct zkha_change *entry)
+static uint64_t stated_id(const struct zkha_change *entry)
 {
     struct record_buffer buffer;
     struct record_key key;
@@ -57,12 +79,18 @@ uint64_t revive_last_id(const struct zkha_change *entry)
     return id;
 }
 
+uint64_t revive_last_id(const struct zkha_change *entry)
+{
+    uint64_t id = stated_id(entry);
+    return id <= MAX_POSSIBLE_ID ? id : 0;
+}
+
 /* Ends sort before jobs, so those in the backup have been counted by now. */
 static void revive_job(struct reviver *reviver, struct record_key key, const Rm__Job *job)
 {
     reviver->result.jobs++;
     edit_put(&reviver->result.records, key, job);
-    if (has_record(reviver->backup, RECORD_END, key.id))
+    if (has_record(reviver, RECORD_END, key.id))
         return;
     Rm__JobEnd end = RM__JOB_END__INIT;
     end.state = RM__STATE__FAILED;
@@ -125,8 +153,9 @@ static void revive_entry(struct reviver *reviver, const Rm__Backup__Entry *packe
     struct record_key key;
     void *record =
         record_decode_key(entry.key, &key, &buffer) ? record_unpack(key.kind, entry.value) : NULL;
-    if (record && ((key.kind != RECORD_END && key.kind != RECORD_TASK) ||
-                   has_record(reviver->backup, RECORD_JOB, key.id)))
+    if (record && stated_id(&entry) <= MAX_POSSIBLE_ID &&
+        ((key.kind != RECORD_END && key.kind != RECORD_TASK) ||
+         has_record(reviver, RECORD_JOB, key.id)))
         revive_record(reviver, key, record);
     else
         reviver->result.records_dropped++;
@@ -135,12 +164,14 @@ static void revive_entry(struct reviver *reviver, const Rm__Backup__Entry *packe
 
 struct revival revive(Rm__Backup *backup, uint64_t used_id, uint64_t now_ms)
 {
-    struct reviver reviver = {.backup = backup, .counters = RM__COUNTERS__INIT, .now_ms = now_ms};
+    struct reviver reviver = {.entries = backup->entries,
+                              .count = sort_entries(backup->entries, backup->n_entries),
+                              .counters = RM__COUNTERS__INIT,
+                              .now_ms = now_ms};
     Rm__Counters *counters = &reviver.counters;
     counters->last_job_id = used_id;
-    if (backup->n_entries > 0)
-        qsort(backup->entries, backup->n_entries, sizeof(Rm__Backup__Entry *), compare_entries);
-    for (size_t i = 0; i < backup->n_entries; i++)
+    reviver.result.records_dropped = backup->n_entries - reviver.count;
+    for (size_t i = 0; i < reviver.count; i++)
         revive_entry(&reviver, backup->entries[i]);
 
     /* At least a stride ahead, and round, so that people can tell the new ids from the old. */

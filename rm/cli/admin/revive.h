@@ -15,7 +15,7 @@ struct revival {
     uint64_t jobs;
     uint64_t jobs_failed;
     uint64_t tokens_dropped;
-    uint64_t records_dropped; /* malformed, or of a job that the backup lacks */
+    uint64_t records_dropped; /* malformed, repeated, or of a job that the backup lacks */
 };
 
 /* The highest job id that a record shows to have been given out; 0 if it shows none. */

@@ -76,8 +76,11 @@ static void copy_environment(struct draft *draft)
 static void name_after_command(struct draft *draft)
 {
     const char *name = basename(draft->spec.command[0]);
+    int length = (int)strnlen(name, MAX_JOB_NAME_BYTES);
 
-    draft->spec.name = draft_own(draft, xasprintf("%.*s", MAX_JOB_NAME_BYTES, name));
+    while (length > 0 && (name[length] & 0xc0) == 0x80) /* inside a UTF-8 character */
+        length--;
+    draft->spec.name = draft_own(draft, xasprintf("%.*s", length, name));
 }
 
 /* A directory's own percent signs must not be read as codes of an output pattern. */

@@ -216,6 +216,14 @@ START_TEST(a_removed_directory_matters_only_to_relative_paths)
     assert_refused("{" RUN "}", strlen("{" RUN "}"), "no longer exists");
 }
 
+START_TEST(a_long_command_names_its_job_in_whole_characters)
+{
+    char *line = xasprintf("{\"command\": [\"%0*d\\u00e9\"]}", MAX_JOB_NAME_BYTES - 1, 0);
+
+    ck_assert_uint_eq(strlen(accepted(line)->name), MAX_JOB_NAME_BYTES - 1);
+    free(line);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("job lines");
@@ -234,6 +242,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_percent_sign_in_the_directory_is_no_output_code);
     tcase_add_test(tests, output_of_a_scratch_job_starts_at_the_submitters_directory);
     tcase_add_test(tests, a_removed_directory_matters_only_to_relative_paths);
+    tcase_add_test(tests, a_long_command_names_its_job_in_whole_characters);
     suite_add_tcase(suite, tests);
     return suite;
 }
