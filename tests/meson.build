@@ -1,5 +1,6 @@
 subdir('unit')
 subdir('bench')
+subdir('fuzz')
 subdir('driver')
 subdir('store')
 subdir('sim')

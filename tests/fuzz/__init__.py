@@ -1,0 +1,1 @@
+"""libFuzzer on each parser of minirm's own: `tests/run fuzz`."""
