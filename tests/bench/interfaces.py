@@ -25,6 +25,7 @@ FEW, MANY, LARGE_BYTES = 100, 1_000_000, 100_000
 TRIALS, KILLS = 7, 5
 SETTINGS = {"jobs.keep-finished": 2 * MANY}
 REST = "/ws/v1/cluster"
+FILL = "minirm submit --file, of all the jobs"
 
 # Their answers are small, so their times should not depend on the number of jobs.
 PATHS = [
@@ -36,8 +37,7 @@ PATHS = [
 ]
 COMMANDS = [
     *["status 1", "logs 1", "wait 1", "list --last 20", "list --state running", "nodes", "queues"],
-    *["drain node1", "undrain node1", "ha status", "ha history", "ha check-health rm1", "check"],
-    "token list",
+    *["ha status", "ha history", "ha check-health rm1", "check", "token list"],
 ]
 # These read every job, and are run once.
 WHOLE_PATHS = [f"{REST}/apps", f"{REST}/apps?name=none"]
@@ -54,7 +54,10 @@ new MutationObserver(() => {
 
 
 class Trial:
-    """Times requests to one cluster, and notes the longest turn of an RM's loop during each."""
+    """Times requests to one cluster, and notes the longest turn of an RM's loop during each.
+
+    A turn is measured in CPU time, and rounded up to a bound of the RMs' histogram.
+    """
 
     def __init__(self, cluster: WebCluster, trials: int, padding: int) -> None:
         self.cluster = cluster
@@ -122,6 +125,9 @@ class Trial:
             page = self.cluster.get(rm, f"/api/jobs?search=none&from={page['next']}").json
 
     def _transitions(self) -> None:
+        """After each of these the scheduler looks again at every job that fits no node."""
+        self.run("drain", "node1")
+        self.run("undrain", "node1")
         self.run("ha failover")
         self.cluster.wait_ready()
         self.run("ha transition-to-active", self.cluster.standbys()[0])
@@ -212,7 +218,7 @@ def measure(bench: Bench, label: str, count: int, padding: int) -> Trial:
         cluster.run("run", "--", "echo", trial.command[1])
         waiting = job_file(cluster, count - 1, command=trial.command, vcores=99)
         fill = partial(cluster.run, "submit", "--file", waiting, timeout=600)
-        trial.time("minirm submit --file, of all the jobs", fill, whole=True)
+        trial.time(FILL, fill, whole=True)
         trial.measure()
         if not padding:
             measure_page(bench, cluster, label)
@@ -223,8 +229,9 @@ def measure(bench: Bench, label: str, count: int, padding: int) -> Trial:
     for kind, what in {"GET": "HTTP path", "minirm": "command"}.items():
         slowest = max((t for name, t in small.items() if kind in name), key=statistics.median)
         bench.report(f"Slowest {what} with a small answer, {label}", slowest, "ms")
-    name = f"Longest turn of the loop is at most, {label}"
-    bench.report(name, max(trial.turns.values()), "ms", at_most=10)
+    longest = max(turn for name, turn in trial.turns.items() if name != FILL)
+    bench.report(f"No request holds the loop longer than, {label}", longest, "ms", at_most=10)
+    bench.report("  nor, while they are submitted, than", trial.turns[FILL], "ms", at_most=10)
     return trial
 
 
