@@ -81,6 +81,8 @@ static bool await_workers(const struct options *options, struct board *board)
             continue;
         passed = false;
         board->runs_begun = options->runs;
+        if (WIFSIGNALED(status))
+            printf("A worker died: %s\n", strsignal(WTERMSIG(status)));
         if (worker->finished)
             printf("FAILED on exit, after every run had passed\n");
         else

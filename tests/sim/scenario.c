@@ -151,8 +151,8 @@ void scenario_run(uint64_t seed)
     heal_by_us = 0;
     rms_begin();
     nodes_begin();
-    tick(NULL);
     users_begin();
+    tick(NULL);
     nemesis_begin(on_calm);
     while (!world.over)
         world_step();
