@@ -3,8 +3,6 @@
 import re
 import subprocess
 
-import pytest
-
 from harness import BUILD, Op, Trap
 
 SIM = BUILD / "tests/sim/sim"
