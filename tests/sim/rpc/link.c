@@ -39,15 +39,14 @@ static void leave_wire(struct rpc_link *link)
 void link_forget(struct rpc_link *link, struct link_call *call)
 {
     TAILQ_REMOVE(&link->calls, (struct rpc_call *)call, entry);
-    ((struct rpc_call *)call)->done = NULL;
+    ((struct rpc_call *)call)->ended = true;
 }
 
 static void end_call(struct rpc_link *link, struct rpc_call *call, struct rpc_result result)
 {
-    rpc_done_fn *done = call->done;
     link_forget(link, (struct link_call *)call);
     result.sent = call->wire;
-    done(call->arg, &result);
+    call->done(call->arg, &result);
 }
 
 static void fail_call(struct rpc_link *link, struct rpc_call *call, enum rpc_code code)
@@ -111,31 +110,36 @@ static void take_accept(void *wire)
         link->on_change(link->arg, RPC_OK, NULL);
 }
 
-static void take_refusal(void *wire)
+static void take_refusal(void *arg)
 {
-    if (((struct wire *)wire)->link)
-        drop(((struct wire *)wire)->link, RPC_REFUSED);
+    const struct wire *wire = arg;
+    if (wire->link)
+        drop(wire->link, RPC_REFUSED);
 }
 
-static void take_break(void *wire)
+static void take_break(void *arg)
 {
-    if (((struct wire *)wire)->link)
-        drop(((struct wire *)wire)->link, RPC_BROKEN);
+    const struct wire *wire = arg;
+    if (wire->link)
+        drop(wire->link, RPC_BROKEN);
 }
 
-void link_on_accept(void *wire)
+void link_on_accept(void *arg)
 {
-    process_post(((struct wire *)wire)->caller, take_accept, wire);
+    struct wire *wire = arg;
+    process_post(wire->caller, take_accept, wire);
 }
 
-void link_on_refusal(void *wire)
+void link_on_refusal(void *arg)
 {
-    process_post(((struct wire *)wire)->caller, take_refusal, wire);
+    struct wire *wire = arg;
+    process_post(wire->caller, take_refusal, wire);
 }
 
-void link_on_break(void *wire)
+void link_on_break(void *arg)
 {
-    process_post(((struct wire *)wire)->caller, take_break, wire);
+    struct wire *wire = arg;
+    process_post(wire->caller, take_break, wire);
 }
 
 /* ---- Calls ---------------------------------------------------------------------------------- */
@@ -144,7 +148,7 @@ static void take_reply(void *arg)
 {
     struct rpc_call *call = arg;
     struct rpc_link *link = call->wire->link;
-    if (!link || !call->done)
+    if (!link || call->ended)
         return;
     link->failures = 0;
     void *reply = call->code == RPC_OK ? message_unpack(call->method->reply, call->reply) : NULL;
@@ -153,9 +157,10 @@ static void take_reply(void *arg)
     message_free(reply);
 }
 
-void link_on_reply(void *call)
+void link_on_reply(void *arg)
 {
-    process_post(((struct rpc_call *)call)->wire->caller, take_reply, call);
+    struct rpc_call *call = arg;
+    process_post(call->wire->caller, take_reply, call);
 }
 
 static void on_alarm(uv_timer_t *alarm)

@@ -25,8 +25,9 @@ struct rpc_call {
 
     /* The link's. */
     TAILQ_ENTRY(rpc_call) entry;
-    rpc_done_fn *done; /* NULL once it has ended */
+    rpc_done_fn *done;
     void *arg;
+    bool ended;
     uint64_t due_ms;
 
     /* The server's. */
@@ -48,15 +49,15 @@ void wire_reset(int from, int to);
 
 struct slice wire_pack(const void *message);
 
-/* Arriving at a server, each with its wire or call. */
-void port_on_dial(void *wire);
-void port_on_call(void *call);
-void port_on_close(void *wire);
+/* Arriving at a server. */
+void port_on_dial(void *arg);  /* a wire */
+void port_on_call(void *arg);  /* a call */
+void port_on_close(void *arg); /* a wire */
 
 /* Arriving at a link. */
-void link_on_accept(void *wire);
-void link_on_refusal(void *wire);
-void link_on_break(void *wire);
-void link_on_reply(void *call);
+void link_on_accept(void *arg);  /* a wire */
+void link_on_refusal(void *arg); /* a wire */
+void link_on_break(void *arg);   /* a wire */
+void link_on_reply(void *arg);   /* a call */
 
 #endif

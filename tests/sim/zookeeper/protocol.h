@@ -68,18 +68,18 @@ struct notification {
     struct watch *watch;
 };
 
-/* Arriving at a server, each with its connection or request. */
-void server_on_hello(void *connection);
-void server_on_request(void *request);
-void server_on_goodbye(void *connection);
+/* Arriving at a server. */
+void server_on_hello(void *arg);   /* a connection */
+void server_on_request(void *arg); /* a request */
+void server_on_goodbye(void *arg); /* a connection */
 void server_on_heartbeat(struct zk_connection *connection);
 
 /* Arriving at a client. */
-void client_on_welcome(void *connection);
-void client_on_expired(void *connection);
-void client_on_hangup(void *connection);
-void client_on_reply(void *request);
-void client_on_notification(void *notification);
+void client_on_welcome(void *arg);      /* a connection */
+void client_on_expired(void *arg);      /* a connection */
+void client_on_hangup(void *arg);       /* a connection */
+void client_on_reply(void *arg);        /* a request */
+void client_on_notification(void *arg); /* a notification */
 
 static inline bool is_write(const struct zk_request *request)
 {
