@@ -139,7 +139,8 @@ static void drive(void *arg)
     for (bool resting = false; !resting && ha->timer;) {
         while (ha_report_tell(&ha->report))
             ;
-        struct ha_action action = ha_elector_next(&ha->elector, now_us(ha), commit_wait_ms(ha));
+        uint64_t waited_ms = commit_wait_ms(ha);
+        struct ha_action action = ha_elector_next(&ha->elector, now_us(ha), waited_ms);
         if (action.kind == HA_DO_RELEASE || action.kind == HA_DO_REJOIN)
             ha_report_tell(&ha->report); /* a deadline may just have ended the term */
         perform(ha, &action);
@@ -348,7 +349,8 @@ void zkha_peer_dead(struct zkha *ha, uint64_t epoch)
 
 bool zkha_is_responsive(const struct zkha *ha)
 {
-    return ha_elector_is_responsive(&ha->elector, now_us(ha), commit_wait_ms(ha));
+    uint64_t waited_ms = commit_wait_ms(ha);
+    return ha_elector_is_responsive(&ha->elector, now_us(ha), waited_ms);
 }
 
 enum zkha_status zkha_publish(struct zkha *ha, struct zkha_bytes note)
