@@ -177,6 +177,7 @@ def seen(browser: Any, what: str) -> float:
 
 
 def time_page_load(cluster: WebCluster, browser: Any) -> float:
+    time.sleep(0.3)  # the browser is still painting the last one
     browser.get(cluster.url(cluster.active()))
     return seen(browser, "jobs")
 
