@@ -19,7 +19,7 @@ def test_the_readmes_commands_and_meson_install(root, run_the_main_job, request)
 
     assert "each ran exactly once" in root.run("cd minirm && deploy/demo")
     whole = request.config.getoption("whole")
-    few = "tests/run unit units && tests/run cluster tests/cluster/test_store_admin.py"
+    few = "tests/run unit units && tests/run cluster tests/cluster/test_store_admin.py -k silent"
     assert " passed, 0 failed" in root.run(f"cd minirm && {'tests/run' if whole else few}")
 
     root.run("""
