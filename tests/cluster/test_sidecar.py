@@ -10,10 +10,11 @@ from harness.sidecars import SHORT_SESSION, Sidecars
 ACTIVE, FIT, UNFIT, SICK = 0, 10, 11, 1
 
 # A copy is the file ID.state, which holds the health command's exit status. A command fails while
-# ID.VERB.fails exists, and hangs while ID.VERB.hangs does.
+# ID.VERB.fails exists, waits while ID.VERB.waits does, and never ends if ID.VERB.hangs does.
 SERVICE = """
 put() { echo "$2" >"$1.$$" && mv "$1.$$" "$1.state"; }
 [ "$1" = health ] || echo "$ZKFC_ID $1${ZKFC_TARGET:+ $ZKFC_TARGET}" >>events
+while [ -e "$ZKFC_ID.$1.waits" ]; do sleep 0.05; done
 [ ! -e "$ZKFC_ID.$1.hangs" ] || flock "$ZKFC_ID.busy" sleep 600
 [ ! -e "$ZKFC_ID.$1.fails" ] || { echo "no luck"; exit 1; }
 case $1 in
@@ -183,7 +184,7 @@ def test_the_winner_asks_the_old_sidecar_before_it_fences(make_group):
     group.freeze("db2")
     group.kill("db1")
     wait_until(lambda: group.roles() == {"db1": "unreachable"}, "both sessions to expire")
-    stuck = group.spoil("db1", "health", "hangs")
+    stuck = group.spoil("db1", "health", "waits")
     group.start("db1")
     group.wait_problem("db1", "waiting for a health check")
     group.thaw("db2")
@@ -191,9 +192,6 @@ def test_the_winner_asks_the_old_sidecar_before_it_fences(make_group):
     holds_for(0.5, lambda: group.events() == [], "db2 waits for the answer")
 
     stuck.unlink()
-    for process in group.processes():
-        if process.cmdline() == ["sleep", "600"]:
-            process.kill()
     group.wait_settled("db2", ["db1"])
     assert group.events() == ["db1 demote", "db2 promote"]
 
