@@ -139,7 +139,7 @@ def test_an_interrupt_gets_through_while_the_reader_is_stalled(cluster):
     run.send_signal(signal.SIGINT)
     cluster.wait_job(1, "KILLED")
     wait_until(lambda: run.send_signal(signal.SIGINT) or run.poll(), "a second interrupt to end it")
-    assert run.returncode == 130
+    assert run.returncode in (130, -signal.SIGINT)  # a third may strike it on its way out
 
 
 def test_an_interrupt_with_no_rm_to_hear_it_says_that_the_job_runs_on(cluster):
