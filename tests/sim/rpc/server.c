@@ -105,9 +105,9 @@ static void take_close(void *arg)
     const struct rpc_server *server = wire->server;
     if (!server)
         return;
+    pipe_send(&wire->down, link_on_break, wire); /* first, as the process may die of a fuse here */
     LIST_REMOVE(wire, entry);
     wire->server = NULL;
-    pipe_send(&wire->down, link_on_break, wire);
     if (wire->owner)
         server->options->on_disconnect(server->options->arg, wire->owner);
     wire->owner = NULL;
