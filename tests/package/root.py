@@ -106,12 +106,15 @@ class Root:
     def booted(self, hostname: str) -> Iterator[None]:
         """Meanwhile systemd runs in it, with no network but loopback, and run() enters that."""
         install_packages("systemd-container")
-        boot = ["systemd-nspawn", "--boot", f"--directory={self.dir}", f"--hostname={hostname}"]
+        self.write("/etc/hostname", hostname)
+        boot = ["systemd-nspawn", "--boot", f"--directory={self.dir}"]
         boot += ["--private-network", "--register=no", "--keep-unit", "--link-journal=no"]
         boot += ["--console=passive", "--quiet"]
         environment = os.environ | {"SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"}
         with _cgroup(f"minirm-test-{os.getpid()}") as enter:
-            container = psutil.Popen(boot, env=environment, preexec_fn=enter)
+            container = psutil.Popen(
+                boot, env=environment, preexec_fn=enter, stdout=subprocess.DEVNULL
+            )
             jail = self.launcher
             try:
                 (init,) = wait_until(

@@ -64,11 +64,11 @@ def test_the_guides_commands_work_under_systemd(root, install):
     def daemons():
         return root.run(f"systemctl show --value -p MainPID {units}", "root").split()
 
-    units = "minirmd@rm1 minirmd@rm2 minirm-node"
+    units = "minirmd@rm1.service minirmd@rm2.service minirm-node.service"
     install("systemd man-db procps zookeeperd ./minirm_*.deb")
     root.write("/etc/hosts", "127.0.0.1 localhost zk1 zk2 zk3 host1 host2 node3")
     with root.booted("node3"):
-        verdict = root.run(f"systemd-analyze verify {units} minirm-zkfc@pg 2>&1", "root")
+        verdict = root.run(f"systemd-analyze verify {units} minirm-zkfc@pg.service 2>&1", "root")
         assert verdict == ""
         follow(root, "Set up")
         wait_until_well()
