@@ -170,7 +170,7 @@ def test_lists_are_filtered(web):
         "finalStatus=UNDEFINED": [5, 4],
         "states=RUNNING&finalStatus=KILLED": [],
         "queue=root.etl": [1],
-        "user=nobody": [],
+        "user=no-such-user": [],
         "applicationTypes=MAPREDUCE": [],
         "startedTimeEnd=1": [],
     }.items():

@@ -160,7 +160,9 @@ def test_a_lost_term_is_told_then_its_commits_end_then_it_is_undone(store):
     queued, ended, undone = ["+changed", "+added", "-deleted"], ["DEPOSED"] * 2, ["-added"]
     story = active("story")
     assert story[:6] == [*queued, "standby", *ended]
-    assert sorted(story[6:]) == ["+changed", "+deleted", *undone]
+    assert sorted(story[6:9]) == ["+changed", "+deleted", *undone]
+    # The batch had already left, so as a standby it may have read it back by now.
+    assert sorted(story[9:]) in ([], sorted(queued))
     assert active.lead()("view") == store.read()
 
 
