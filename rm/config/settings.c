@@ -59,7 +59,7 @@ static const struct setting yarn_settings[] = {
 static const struct setting ha_settings[] = {
     {"automatic-failover", SETTING_BOOLEAN, IN_CONFIG(ha.automatic_failover), .initial = "true",
      .help = "If false, an RM goes active only when an operator says so."},
-    {"suspect-after", SETTING_DURATION, IN_CONFIG(ha.suspect_after_ms), .initial = "200ms",
+    {"suspect-after", SETTING_DURATION, IN_CONFIG(ha.suspect_after_ms), .initial = "100ms",
      .min = 10, .max = HOUR,
      .help = "How long pings go unanswered before a standby challenges the active."},
     {"challenge-timeout", SETTING_DURATION, IN_CONFIG(ha.challenge_timeout_ms), .initial = "250ms",
