@@ -63,6 +63,7 @@ struct server {
     uint64_t epoch;         /* the newest seen */
     uint64_t activated_ms;  /* on the loop's clock */
     uint64_t stored_job_id; /* the highest that is known to be stored */
+    uint64_t resent_job_id; /* no job above it was made by a resend */
     size_t untold_bytes;    /* of answers that wait for a commit */
 };
 

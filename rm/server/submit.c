@@ -21,9 +21,12 @@ static bool identify(struct server *server, struct rpc_call *call, const char *c
     const Rm__Token *token = server_caller_token(server, call);
     *submission =
         (struct submission){.user = token ? token->user : claimed_user, .by_token = token != NULL};
-    if (!rpc_call_is_resend(call))
+    bool same_store = floor && floor->store_id == zkha_map_stats(server->map).store_id;
+    /* A first sending can be held up on its way, and come after its own resend has made a job. */
+    bool overtaken = same_store && floor->last_job_id < server->resent_job_id;
+    if (!rpc_call_is_resend(call) && !overtaken)
         return true;
-    if (floor && floor->store_id == zkha_map_stats(server->map).store_id) {
+    if (same_store) {
         submission->resent_above_id = &floor->last_job_id;
         return true;
     }
@@ -31,6 +34,19 @@ static bool identify(struct server *server, struct rpc_call *call, const char *c
                   "outcome unknown: the store was formatted or restored during this call; check "
                   "whether the job ran before you submit it again");
     return false;
+}
+
+static void note_resend(struct server *server, const struct rpc_call *call)
+{
+    if (rpc_call_is_resend(call))
+        server->resent_job_id = server->model->counters.last_job_id;
+}
+
+/* Nothing says which jobs of earlier terms came of resends. */
+static void on_activate(void *arg)
+{
+    struct server *server = arg;
+    server->resent_job_id = server->model->counters.last_job_id;
 }
 
 static void fill_accepted(struct server *server, struct job *job, Rm__Accepted *accepted)
@@ -91,6 +107,7 @@ static void on_submit(void *arg, struct rpc_call *call, const void *message)
     reply.jobs = pointers;
     struct error error;
     enum submit_outcome outcome = submit_each(server, request, &submission, &reply, &error);
+    note_resend(server, call);
     if (outcome != SUBMIT_ACCEPTED && reply.n_jobs == 0)
         server_refuse(server, call, refusal_codes[outcome], "%s", error.message);
     else
@@ -123,6 +140,7 @@ static void on_rerun(void *arg, struct rpc_call *call, const void *message)
             return;
         }
     }
+    note_resend(server, call);
     Rm__Accepted accepted;
     fill_accepted(server, job, &accepted);
     server_tell(server, call, &accepted);
@@ -161,4 +179,4 @@ static const struct rpc_route routes[] = {
     {&rpc_kill, on_kill, ROUTE_SUBMIT_TOKEN},
 };
 
-const struct service submit_service = {.routes = routes, .route_count = COUNT_OF(routes)};
+const struct service submit_service = {routes, COUNT_OF(routes), .activate = on_activate};

@@ -72,6 +72,10 @@ FAULTS = {
         "promise 3: key",
         Edit("rm/model/jobs.c", "submission->resent_above_id &&", "false &&"),
     ),
+    "a first sending taken as new after its own resend": (
+        "promise 3: key",
+        Edit("rm/server/submit.c", "&& !overtaken", ""),
+    ),
     "a new active that stops the tasks it finds": (
         "promise 4: .* is stopped",
         Edit("rm/model/nodes.c", "!task || task->job->ended", "true"),

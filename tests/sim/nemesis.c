@@ -148,6 +148,23 @@ static void lose_answers(int machine, uint64_t for_us)
     after(for_us, reset_users, NULL);
 }
 
+static void depose_leader(void *unused)
+{
+    (void)unused;
+    if (oracle_leader())
+        ensemble_expire(oracle_leader()->machine);
+}
+
+/* By the time that they arrive, their resends may have run elsewhere, and the lead be back. */
+static void delay_submissions(int machine, uint64_t for_us)
+{
+    network_cut(DESK, machine, for_us);
+    for (uint64_t jobs = 1 + roll(3); jobs > 0; jobs--)
+        user_submit();
+    after(for_us / 16, depose_leader, NULL);
+    after(for_us - for_us / 8, depose_leader, NULL);
+}
+
 /* To its peers, this is just what a crash looks like. */
 static void firewall(int machine, uint64_t for_us)
 {
@@ -256,6 +273,7 @@ static const struct fault faults[] = {
     {"cut from the RMs", AN_RM, cut_from_rms},
     {"cut from its callers", AN_RM, cut_from_callers},
     {"lose its answers to submissions", AN_RM, lose_answers},
+    {"delay submissions through two failovers", AN_RM, delay_submissions},
     {"reset and refuse connections", AN_RM, firewall},
     {"ask to take over", ANY_RM, promote},
     {"ask to step down", AN_RM, demote},
