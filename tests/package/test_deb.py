@@ -99,4 +99,4 @@ def test_the_guides_commands_work_under_systemd(root, install):
         assert minirm("nodes") == []
 
         root.run("systemctl start minirm-node; dpkg --purge minirm", "root")
-        root.run("if pgrep -x 'minirmd|minirm-node'; then false; fi")
+        root.run("if pgrep -x 'minirm(d|-node)'; then false; fi")
