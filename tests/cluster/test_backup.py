@@ -1,10 +1,11 @@
 """ha format, dump, backup and restore."""
 
+import signal
+
 import pytest
 
 from harness import wait_until
-
-OPEN = {"zookeeper.acl": "world:anyone:rwcda"}
+from harness.election import OPEN_ACL
 
 
 def stop_rms(cluster):
@@ -99,10 +100,16 @@ def test_a_backup_is_private_and_replaces_only_a_backup(make_cluster):
     key = (cluster.dir / "cluster.key").read_bytes()
     assert "not a backup" in cluster.run("ha", "backup", "cluster.key", status=2).stderr
     assert (cluster.dir / "cluster.key").read_bytes() == key
+    assert "standard output" in cluster.run("ha", "backup", "-", status=2).stderr
 
     before = (cluster.dir / "saved").read_bytes()
     cluster.configure("client", {"zookeeper.servers": cluster.network.reserve()})
     cluster.run("ha", "backup", "saved", "--patience", "200ms", status=1)
+    assert cluster.run("ha", "dump", "--json", "--patience", "200ms", status=1).stdout == ""
+    interrupted = cluster.background("ha", "backup", "saved", "--patience", "1h")
+    wait_until(lambda: list(cluster.dir.glob("saved.*")), "the backup to begin")
+    interrupted.terminate()
+    assert interrupted.wait() == -signal.SIGTERM
     assert [path.read_bytes() for path in cluster.dir.glob("saved*")] == [before]
 
 
@@ -124,7 +131,7 @@ def test_a_spoilt_backup_changes_nothing(make_cluster, spoil, cause):
 
 
 def test_all_that_precedes_a_damaged_batch_can_be_recovered(make_cluster):
-    cluster = make_cluster(rms=1, nodes=0, settings=OPEN)
+    cluster = make_cluster(rms=1, nodes=0, settings=OPEN_ACL)
     early = cluster.submit("true")
     cluster.run("ha", "backup", "whole")
     cluster.submit("true", name="in-the-damaged-batch")

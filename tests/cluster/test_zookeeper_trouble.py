@@ -205,6 +205,7 @@ def test_a_wrong_key_is_named_once_and_locks_nobody_out(make_cluster):
     cluster["rm1"].wait_for_log("ZooKeeper denies access .* use the same key")
     log = cluster.log("rm1")
     holds_for(2, lambda: cluster.log("rm1") == log, "nothing more is logged")
+    wait_until(lambda: cluster.run("ha", "check-health", "rm1", status=None).returncode == 2)
     cluster.stop("rm1")
     cluster.start("rm2")
     cluster.submit("true")

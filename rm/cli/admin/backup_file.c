@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -113,6 +114,8 @@ Rm__Backup *backup_load(const char *path, struct error *error)
 static bool check_replaceable(const char *path, struct error *error)
 {
     struct zkha_bytes file = {0};
+    if (!*path || strcmp(path, "-") == 0)
+        return error_set(error, "name a file; a backup does not go to standard output");
     if (access(path, F_OK) != 0)
         return true;
     if (!map_file(path, &file, error))
@@ -131,8 +134,28 @@ static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *data)
     fwrite(data, 1, size, writer->file); /* a failure shows in ferror() */
 }
 
+static const char *volatile unfinished; /* the temporary file, which no signal may leave behind */
+
+static void on_ending_signal(int number)
+{
+    if (unfinished)
+        unlink(unfinished);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void remove_if_interrupted(const char *path)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    unfinished = path;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (signal(numbers[i], on_ending_signal) == SIG_IGN) /* nohup */
+            signal(numbers[i], SIG_IGN);
+}
+
 static void free_writer(struct backup_writer *writer)
 {
+    unfinished = NULL;
     if (writer->file)
         fclose(writer->file);
     EVP_MD_CTX_free(writer->digest);
@@ -143,6 +166,7 @@ static void free_writer(struct backup_writer *writer)
 
 static bool open_temporary(struct backup_writer *writer, struct error *error)
 {
+    remove_if_interrupted(writer->temporary);
     int fd = mkostemp(writer->temporary, O_CLOEXEC);
     writer->file = fd < 0 ? NULL : fdopen(fd, "w");
     return writer->file || error_set(error, "%s", strerror(errno));

@@ -150,9 +150,12 @@ static int dump_store(struct direct *direct)
     struct zkha_reader reader = {.on_znode = show_znode, .on_entry = show_entry, .arg = &dump};
     struct zkha_error error;
     enum zkha_status status = zkha_read(&direct->cluster, &reader, direct->patience_ms, &error);
-    begin_records(&dump);
-    if (dump.json)
+    if (status != ZKHA_OK && dump.znodes && json_array_size(dump.znodes) == 0) {
+        json_decref(dump.znodes); /* or what was never read would pass for an empty store */
+    } else if (dump.json) {
+        begin_records(&dump);
         json_stream_end(&dump.records);
+    }
     return direct_status(status, &error);
 }
 

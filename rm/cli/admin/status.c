@@ -65,6 +65,8 @@ static int report_health(const struct surveyed *rm)
         printf("%s is healthy\n", rm->rm->id);
     if (healthy)
         return EXIT_DONE;
+    if (rm->code == RPC_WRONG_KEY)
+        return complain(EXIT_USAGE, "%s", rm->problem.message);
     return complain(EXIT_FAILED, "%s is %s: %s", rm->rm->id,
                     rm->state == RM_UNREACHABLE ? "unreachable" : "unhealthy", rm->problem.message);
 }
