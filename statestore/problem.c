@@ -57,8 +57,9 @@ enum zkha_status problem_rewound(const struct layout *layout, uint64_t lost_batc
 {
     ha_refuse(error,
               "the store at %s went back in time: batch %" PRIu64 ", which this member has seen, "
-              "is lost; bring back ZooKeeper's newer data, or accept the loss: save what is left "
-              "with " BACKUP ", then put that back with " RESTORE,
+              "is lost, and a restart would only hide that; bring back ZooKeeper's newer data, or "
+              "accept the loss: save what is left with " BACKUP
+              ", then put that back with " RESTORE,
               layout->root.text, lost_batch);
     return ZKHA_DAMAGED;
 }
