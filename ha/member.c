@@ -347,6 +347,11 @@ void zkha_peer_dead(struct zkha *ha, uint64_t epoch)
     step(ha, (struct ha_event){.kind = HA_EV_PEER_DEAD, .epoch = epoch});
 }
 
+void zkha_peer_unhealthy(struct zkha *ha, uint64_t epoch)
+{
+    step(ha, (struct ha_event){.kind = HA_EV_PEER_UNHEALTHY, .epoch = epoch});
+}
+
 bool zkha_is_responsive(const struct zkha *ha)
 {
     uint64_t waited_ms = commit_wait_ms(ha);

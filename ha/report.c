@@ -21,6 +21,7 @@ static const char *const cause_texts[] = {
     [ZKHA_CAUSE_CRASHED] = " crashed",
     [ZKHA_CAUSE_SILENT] = " did not answer a challenge",
     [ZKHA_CAUSE_ASKED] = "asked to take over",
+    [ZKHA_CAUSE_UNHEALTHY] = " fails its health check",
 };
 
 void ha_report_vlog(const struct ha_report *report, enum zkha_log_level level, const char *format,

@@ -77,12 +77,13 @@ enum zkha_role {
 
 /* Why this member ran for the term that it won. */
 enum zkha_cause {
-    ZKHA_CAUSE_FIRST,    /* nobody had led before */
-    ZKHA_CAUSE_RESIGNED, /* the predecessor stepped down */
-    ZKHA_CAUSE_EXPIRED,  /* its lock went away, and its breadcrumb stayed */
-    ZKHA_CAUSE_CRASHED,  /* zkha_peer_dead() */
-    ZKHA_CAUSE_SILENT,   /* it did not answer a challenge */
-    ZKHA_CAUSE_ASKED,    /* zkha_take_over() */
+    ZKHA_CAUSE_FIRST,     /* nobody had led before */
+    ZKHA_CAUSE_RESIGNED,  /* the predecessor stepped down */
+    ZKHA_CAUSE_EXPIRED,   /* its lock went away, and its breadcrumb stayed */
+    ZKHA_CAUSE_CRASHED,   /* zkha_peer_dead() */
+    ZKHA_CAUSE_SILENT,    /* it did not answer a challenge */
+    ZKHA_CAUSE_ASKED,     /* zkha_take_over() */
+    ZKHA_CAUSE_UNHEALTHY, /* zkha_peer_unhealthy() */
 };
 
 /* How the current term began. The steps are durations, and add up to the whole takeover. */
@@ -187,6 +188,8 @@ ZKHA_API enum zkha_status zkha_take_over(struct zkha *ha, uint64_t epoch);
 /* Evidence about the holder of term `epoch`; ignored once the epoch has moved. */
 ZKHA_API void zkha_peer_alive(struct zkha *ha, uint64_t epoch); /* it answered a ping */
 ZKHA_API void zkha_peer_dead(struct zkha *ha, uint64_t epoch);  /* its process is surely gone */
+/* It says that it fails its health check. A fit standby takes over, unless it is manual. */
+ZKHA_API void zkha_peer_unhealthy(struct zkha *ha, uint64_t epoch);
 
 /* Whether this member should answer pings: it holds the lock, ZooKeeper is connected, and
  * neither a commit nor its activation is overdue. */

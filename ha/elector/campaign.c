@@ -65,7 +65,7 @@ void campaign_on_challenged(struct ha_elector *elector)
                             elector->now_us + trip_us);
 }
 
-enum zkha_status campaign_ask(struct ha_elector *elector, uint64_t epoch)
+enum zkha_status campaign_ask(struct ha_elector *elector, uint64_t epoch, enum zkha_cause cause)
 {
     if (elector->phase != HA_STANDBY)
         return epoch == elector->epoch ? ZKHA_OK : ZKHA_STALE;
@@ -76,6 +76,7 @@ enum zkha_status campaign_ask(struct ha_elector *elector, uint64_t epoch)
     if (elector->view.lock.exists && !ha_lock_is_fenceable(&elector->view))
         return ZKHA_IN_USE;
     elector->asked_epoch = epoch;
+    elector->asked_cause = cause;
     elector->asked_until_us = elector->now_us + ASK_LASTS_US;
     return ZKHA_OK;
 }
@@ -153,7 +154,7 @@ struct ha_action campaign_next(struct ha_elector *elector)
     if (!campaign_is_able(elector) || (view->lock.exists && !ha_lock_is_fenceable(view)))
         return ACTION(HA_DO_WAIT);
     if (is_asked(elector))
-        return run(elector, ZKHA_CAUSE_ASKED);
+        return run(elector, elector->asked_cause);
     if (elector->config.manual)
         return ACTION(HA_DO_WAIT);
     if (!view->lock.exists)

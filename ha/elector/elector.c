@@ -188,8 +188,12 @@ enum zkha_status ha_elector_step(struct ha_elector *elector, const struct ha_eve
     case HA_EV_PEER_DEAD:
         campaign_on_peer_dead(elector, event->epoch);
         break;
+    case HA_EV_PEER_UNHEALTHY:
+        if (!elector->config.manual)
+            campaign_ask(elector, event->epoch, ZKHA_CAUSE_UNHEALTHY);
+        break;
     case HA_EV_TAKE_OVER:
-        return campaign_ask(elector, event->epoch);
+        return campaign_ask(elector, event->epoch, ZKHA_CAUSE_ASKED);
     case HA_EV_RESIGN:
         return on_resign(elector, event);
     case HA_EV_CLOSE:

@@ -35,6 +35,7 @@ struct ha_event {
         HA_EV_CLAIMED,
         HA_EV_PEER_ALIVE,
         HA_EV_PEER_DEAD,
+        HA_EV_PEER_UNHEALTHY,
         HA_EV_TAKE_OVER,
         HA_EV_RESIGN,
         HA_EV_CLOSE,
@@ -48,7 +49,7 @@ struct ha_event {
     enum zk_code code;          /* read, written */
     const struct ha_view *view; /* read */
     bool good;                  /* health, ready, fenced */
-    uint64_t epoch;             /* fenced, peer alive, peer dead, take over, resign */
+    uint64_t epoch;             /* fenced, news of a peer, take over, resign */
     const char *reason;         /* resign, failed */
 };
 
@@ -143,6 +144,7 @@ struct ha_elector {
     struct ha_suspicion suspicion;
     uint64_t dead_epoch; /* whose holder has crashed; 0: none */
     uint64_t asked_epoch, asked_until_us;
+    enum zkha_cause asked_cause;
     uint64_t yield_until_us;   /* after resigning; ends when another wins */
     uint64_t backoff_until_us; /* after failing */
     unsigned setbacks;

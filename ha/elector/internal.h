@@ -35,7 +35,7 @@ bool campaign_is_able(const struct ha_elector *elector);
 void campaign_on_view(struct ha_elector *elector, const struct ha_view *view);
 void campaign_on_peer_dead(struct ha_elector *elector, uint64_t epoch);
 void campaign_on_challenged(struct ha_elector *elector);
-enum zkha_status campaign_ask(struct ha_elector *elector, uint64_t epoch);
+enum zkha_status campaign_ask(struct ha_elector *elector, uint64_t epoch, enum zkha_cause cause);
 /* Deals with a lock that is ours though we have no term. */
 struct ha_action campaign_tidy_next(struct ha_elector *elector);
 struct ha_action campaign_next(struct ha_elector *elector);

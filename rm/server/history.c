@@ -8,9 +8,10 @@ enum {
 };
 
 static const char *const causes[] = {
-    [ZKHA_CAUSE_FIRST] = "start",    [ZKHA_CAUSE_RESIGNED] = "step-down",
-    [ZKHA_CAUSE_EXPIRED] = "expiry", [ZKHA_CAUSE_CRASHED] = "crash",
-    [ZKHA_CAUSE_SILENT] = "silence", [ZKHA_CAUSE_ASKED] = "handover",
+    [ZKHA_CAUSE_FIRST] = "start",         [ZKHA_CAUSE_RESIGNED] = "step-down",
+    [ZKHA_CAUSE_EXPIRED] = "expiry",      [ZKHA_CAUSE_CRASHED] = "crash",
+    [ZKHA_CAUSE_SILENT] = "silence",      [ZKHA_CAUSE_ASKED] = "handover",
+    [ZKHA_CAUSE_UNHEALTHY] = "unhealthy",
 };
 
 const char *history_cause_name(enum zkha_cause cause)

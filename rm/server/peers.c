@@ -86,9 +86,8 @@ static void weigh_reply(struct peer *peer, const Rm__PingReply *reply)
     zkha_peer_alive(ha, reply->epoch);
     /* A sick active does not resign, as its successor might fall sick in that moment and leave the
      * cluster with neither. It serves until a standby has replaced it. */
-    if (reply->unhealthy && peer->server->config->ha.automatic_failover &&
-        zkha_take_over(ha, reply->epoch) == ZKHA_OK)
-        log_warning("taking over from %s, which fails its health check", peer->rm->id);
+    if (reply->unhealthy)
+        zkha_peer_unhealthy(ha, reply->epoch);
 }
 
 static void note_status(struct peer *peer, const Rm__RmStatus *status)

@@ -6,7 +6,7 @@
 
 enum {
     HISTOGRAM_BUCKETS = 12,
-    CAUSE_COUNT = ZKHA_CAUSE_ASKED + 1,
+    CAUSE_COUNT = ZKHA_CAUSE_UNHEALTHY + 1,
 };
 
 struct histogram {

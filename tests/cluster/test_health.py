@@ -30,6 +30,7 @@ def test_a_sick_active_gives_up_the_lead_and_stays_out_until_it_is_well(make_clu
     sicken(cluster, sick)
     well = cluster.active(other_than=sick)
     cluster.wait_role(sick, "unhealthy")
+    assert cluster.json("ha", "history")[-1]["cause"] == "unhealthy"
 
     complaint = cluster.run("ha", "check-health", sick, status=1).stderr
     assert "exited with status 1: disk" in complaint

@@ -152,6 +152,7 @@ void oracle_on_activation(const struct zkha_state *state, const struct zkha_map 
         [ZKHA_CAUSE_CRASHED] = REACH_CRASH_TAKEOVER,
         [ZKHA_CAUSE_SILENT] = REACH_SILENCE_TAKEOVER,
         [ZKHA_CAUSE_ASKED] = REACH_HANDOVER,
+        [ZKHA_CAUSE_UNHEALTHY] = REACH_HANDOVER,
     };
     const struct term *term = oracle.term;
     while (term && term->epoch != state->epoch)

@@ -39,6 +39,7 @@ const CAUSES = {
   crash: "crashed",
   silence: "went silent",
   handover: "handed over",
+  unhealthy: "failed its health check",
 };
 
 // ---- Text ----

@@ -48,10 +48,22 @@ START_TEST(only_a_healthy_and_ready_standby_takes_over)
 }
 END_TEST
 
+START_TEST(a_sick_active_is_replaced_only_by_a_healthy_standby)
+{
+    start_as_standby(DEFAULTS);
+    PLAY({1, HEALTHY(false), ""},
+         {2, PEER_SICK(7),   ""},
+         {3, HEALTHY(true),  ""},
+         {4, PEER_SICK(6),   ""},
+         {5, PEER_SICK(7),   "win 8 (unhealthy)+crumb"});
+}
+END_TEST
+
 START_TEST(a_manual_standby_runs_only_when_asked)
 {
     start_as_standby((struct ha_elector_config){.manual = true});
-    PLAY({    1, PEER_DEAD(7), ""},
+    PLAY({    1, PEER_SICK(7), ""},
+         {    2, PEER_DEAD(7), ""},
          {60000, TAKE_OVER(7), "win 8 (asked)+crumb"},
          {60000, TAKE_OVER(7), ""},
          {60001, WRITTEN,      "ACTIVATING, claim, read"},
@@ -173,6 +185,7 @@ void add_takeover_tests(TCase *tests)
     tcase_add_test(tests, the_loser_of_a_race_leaves_the_winner_alone);
     tcase_add_test(tests, news_of_a_crash_waits_for_its_epoch_to_be_read);
     tcase_add_test(tests, only_a_healthy_and_ready_standby_takes_over);
+    tcase_add_test(tests, a_sick_active_is_replaced_only_by_a_healthy_standby);
     tcase_add_test(tests, a_manual_standby_runs_only_when_asked);
     tcase_add_test(tests, a_request_that_could_not_be_met_in_time_is_forgotten);
     tcase_add_test(tests, a_lock_that_the_epoch_node_does_not_name_is_never_taken);

@@ -36,8 +36,8 @@ static void say_action(const struct ha_action *action)
         [HA_WRITE_ANSWER] = "answer",
         [HA_WRITE_UNLOCK] = "unlock",
     };
-    static const char *const causes[] = {"first",   "resigned", "expired",
-                                         "crashed", "silent",   "asked"};
+    static const char *const causes[] = {"first",  "resigned", "expired",  "crashed",
+                                         "silent", "asked",    "unhealthy"};
     const struct ha_write *write = &action->write;
     char win[64];
     snprintf(win, sizeof win, "win %" PRIu64 " (%s)", write->epoch, causes[elector.term.cause]);

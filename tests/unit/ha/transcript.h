@@ -64,6 +64,7 @@ void play_lines(const struct line *lines, size_t count);
 #define FAILED           EV(HA_EV_FAILED, .reason = "the store failed")
 #define PEER_ALIVE(n)    EV(HA_EV_PEER_ALIVE, .epoch = (n))
 #define PEER_DEAD(n)     EV(HA_EV_PEER_DEAD, .epoch = (n))
+#define PEER_SICK(n)     EV(HA_EV_PEER_UNHEALTHY, .epoch = (n))
 #define TAKE_OVER(n)     EV(HA_EV_TAKE_OVER, .epoch = (n))
 #define RESIGN(n)        EV(HA_EV_RESIGN, .epoch = (n), .reason = "resigned")
 #define CLOSE            EV(HA_EV_CLOSE)
