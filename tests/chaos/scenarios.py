@@ -34,7 +34,7 @@ def _under_load(cluster: Cluster, history: History, out: Path, seed: int) -> Ite
     try:
         with Load(cluster, history, seed).running():
             yield
-        history.calls.append(Client(cluster).submit("last", cluster.ledger.task("last")))
+            history.calls.append(Client(cluster).submit("last", cluster.ledger.task("last")))
         cluster.run("wait", "--all", status=None)
     finally:
         for log in [*cluster.dir.glob("*.log"), *cluster.zookeeper.dir.glob("*.log")]:
