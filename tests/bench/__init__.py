@@ -9,6 +9,6 @@ what it measures, and its `run(bench)` measures it:
         bench.report("minirm run -- true", times, "ms", at_most=15)
 """
 
-from ._frame import Bench, now_ms, timed
+from ._frame import Bench, Figure, now_ms, timed
 
-__all__ = ["Bench", "now_ms", "timed"]
+__all__ = ["Bench", "Figure", "now_ms", "timed"]

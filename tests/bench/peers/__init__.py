@@ -6,10 +6,11 @@ It also draws docs/failover.svg.
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from harness import BUILD, ROOT, SHIPPED, Cluster, ZooKeeper
 
-from .. import Bench
+from .. import Bench, Figure
 from . import nomad, slurm, yarn
 from .chart import draw
 from .minirm import Minirm, minirm
@@ -50,14 +51,15 @@ class Comparison:
         self.bench = bench
         self.label = ""
         self.slow_trials = max(bench.trials // 5, 1)  # of those that take seconds
-        self.medians: dict[str, dict[str, float]] = defaultdict(dict)
+        self.figures: dict[str, dict[str, Figure]] = defaultdict(dict)
 
     def record(self, measure: str, system: str, samples: Sequence[float]) -> None:
         name = f"{measure}: {system}{self.label}"
         at_most = {LOST: 0, MEMORY: 15}.get(measure) if system == "minirm" else None
         unit = UNITS.get(measure, "ms")
-        self.bench.report(name, samples, unit, at_most=at_most, judge_worst=at_most is not None)
-        self.medians[measure][system] = statistics.median(samples)
+        self.figures[measure][system] = self.bench.report(
+            name, samples, unit, at_most=at_most, judge_worst=at_most is not None
+        )
 
     def idle(self, name: str, system: System) -> None:
         self.record(MEMORY, name, [system.memory_mib()])
@@ -148,18 +150,21 @@ class Comparison:
             self.record(STORED, "Slurm", [crash.stored_ms])
             self.record(LOST, "Slurm", [crash.lost])
 
+    def report_ratio(self, name: str, over: Figure, under: Figure, **target: Any) -> None:
+        self.bench.report(name + self.label, over.median / under.median, "x", **target)
+        self.bench.report("  worst against worst", over.worst / under.worst, "x", **target)
+
     def report_ratios(self) -> None:
-        report, stored = self.bench.report, self.medians[STORED]
         for measure, peer, target in TARGETS:
-            if peer in self.medians[measure]:
-                ratio = self.medians[measure][peer] / self.medians[measure]["minirm"]
-                better = 1 / ratio if UNITS.get(measure) == "/s" else ratio
-                report(f"{measure}: better than {peer}{self.label}", better, "x", at_least=target)
-        ratio = stored["minirm"] / stored["bare ZooKeeper"]
-        report(f"{STORED}: minirm against the floor{self.label}", ratio, "x", at_most=3)
-        few, *more = (self.medians[f"{STORED}, {n:,} jobs stored"]["minirm"] for n in STORED_JOBS)
-        for size, ms in zip(STORED_JOBS[1:], more, strict=True):
-            report(f"{STORED}: {size:,} jobs against 100{self.label}", ms / few, "x", at_most=2)
+            if theirs := self.figures[measure].get(peer):
+                ours = self.figures[measure]["minirm"]
+                pair = (ours, theirs) if ours.unit == "/s" else (theirs, ours)
+                self.report_ratio(f"{measure}: better than {peer}", *pair, at_least=target)
+        ours, floor = (self.figures[STORED][name] for name in ("minirm", "bare ZooKeeper"))
+        self.report_ratio(f"{STORED}: minirm against the floor", ours, floor, at_most=3)
+        few, *more = (self.figures[f"{STORED}, {n:,} jobs stored"]["minirm"] for n in STORED_JOBS)
+        for size, many in zip(STORED_JOBS[1:], more, strict=True):
+            self.report_ratio(f"{STORED}: {size:,} jobs against 100", many, few, at_most=2)
 
 
 def run(bench: Bench) -> None:
@@ -170,10 +175,15 @@ def run(bench: Bench) -> None:
         comparison.measure_slurm()
     for number, (label, zookeeper) in enumerate(bench.zookeepers()):
         comparison.label = f", {label}"
-        comparison.measure_minirm(zookeeper)
         comparison.measure_floor(zookeeper)
-        comparison.measure_yarn(zookeeper, STORED_JOBS if number == 0 else ())
+        comparison.measure_minirm(zookeeper)
+        bench.close()  # YARN, too, gets a ZooKeeper whose heap is nearly empty
+        emptied = bench.zookeeper(len(zookeeper.names))
+        comparison.measure_yarn(emptied, STORED_JOBS if number == 0 else ())
         comparison.report_ratios()
     if bench.size == 1:
-        panels = {name: comparison.medians[name] for name in (STORED, FREEZE)}
+        panels = {
+            measure: {name: figure.median for name, figure in comparison.figures[measure].items()}
+            for measure in (STORED, FREEZE)
+        }
         (ROOT / "docs/failover.svg").write_text(draw(panels, f"Medians{comparison.label}"))

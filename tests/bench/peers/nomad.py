@@ -121,7 +121,7 @@ class Nomad(System):
         give_up = time.monotonic() + 120
         while time.monotonic() < give_up:
             for self._asked in candidates:
-                with self._link(self._asked, TRY_SECONDS) as link:
+                with self._link(self._asked, TRY_SECONDS if avoid else 10) as link:
                     if _request(link, "jobs", {"Job": job}):
                         return str(job["ID"])
             time.sleep(0.002)

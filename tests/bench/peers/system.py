@@ -32,8 +32,8 @@ class System(ABC):
     def submit(self, command: Sequence[str] | None = None, avoid: str = "") -> str:
         """Returns the job's id once it is stored. A job with no command need never start.
 
-        The client is told to `avoid` the manager that has failed, and does not sleep between
-        tries, so that only the managers' own time is counted.
+        Where it can be, the client is told to `avoid` the manager that has failed, and does not
+        sleep between tries, so that only the managers' own time is counted.
         """
 
     @abstractmethod
