@@ -62,7 +62,7 @@ static const struct setting ha_settings[] = {
     {"suspect-after", SETTING_DURATION, IN_CONFIG(ha.suspect_after_ms), .initial = "100ms",
      .min = 10, .max = HOUR,
      .help = "How long pings go unanswered before a standby challenges the active."},
-    {"challenge-timeout", SETTING_DURATION, IN_CONFIG(ha.challenge_timeout_ms), .initial = "250ms",
+    {"challenge-timeout", SETTING_DURATION, IN_CONFIG(ha.challenge_timeout_ms), .initial = "200ms",
      .min = 10, .max = HOUR,
      .help = "How long a challenge goes unanswered before the standby takes over."},
     {"health-command", SETTING_COMMAND, IN_CONFIG(ha.health_command),
