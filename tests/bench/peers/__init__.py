@@ -124,13 +124,13 @@ class Comparison:
             self.failovers("tuned YARN", system, trials)
             system.settle()
             self.record(HANDOVER, "tuned YARN", [system.time_handover() for _ in range(2 * trials)])
-        with yarn.yarn(zookeeper, yarn.TUNED, nodes=0) as system:
+        with yarn.yarn(zookeeper, yarn.TUNED_FOR_LOAD, nodes=0) as system:
             unchecked = [system.flood(count) for _ in range(4)][1:]
             checked = [system.client.flood(system.settle(), count) for _ in range(3)]
             self.record(RATE, "tuned YARN", max(unchecked, checked, key=statistics.median))
             self.record(STOCK_RATE, "tuned YARN", checked)
         if sizes:
-            with yarn.yarn(zookeeper, yarn.TUNED, nodes=0) as system:
+            with yarn.yarn(zookeeper, yarn.TUNED_FOR_LOAD, nodes=0) as system:
                 self.curve("tuned YARN", system, sizes, min(trials, 2))
 
     def measure_nomad(self) -> None:

@@ -32,10 +32,12 @@ ADVANTAGES: Properties = {
     "yarn.scheduler.minimum-allocation-mb": 128,
 }
 TUNED: Properties = {
-    RM + "zk-timeout-ms": 1000,
+    RM + "zk-timeout-ms": 400,  # the least that the servers grant
     RM + "work-preserving-recovery.scheduling-wait-ms": 0,
     RM + "nodemanagers.heartbeat-interval-ms": 20,
 }
+# With thousands of applications in its heap, a pause of the JVM must not cost an RM its session.
+TUNED_FOR_LOAD: Properties = {**TUNED, RM + "zk-timeout-ms": 2000}
 FLOOD_THREADS = (4, 32)
 
 _HIGH_AVAILABILITY: Properties = {
