@@ -7,6 +7,7 @@ from harness import SHIPPED, Client, Cluster, ZooKeeper
 
 from .. import timed
 from ..failover import longest_wait_in_handover
+from ..recovery import wait_caught_up
 from .system import System
 
 
@@ -16,7 +17,8 @@ class Minirm(System):
         self._client = Client(cluster)
 
     def settle(self) -> str:
-        return self.cluster.wait_ready()
+        self.cluster.wait_ready()
+        return wait_caught_up(self.cluster)
 
     def submit(self, command: Sequence[str] | None = None, avoid: str = "") -> str:
         """The client is told nothing: it finds the new active by itself."""
