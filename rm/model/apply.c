@@ -243,6 +243,8 @@ static void apply_node(struct model *model, const char *name, const Rm__Node *re
     struct node *node = node_obtain(model, name);
     struct resources before = usable_capacity(node);
     node_lift(model, node);
+    if (node->recorded && !node->lost)
+        RB_REMOVE(size_tree, &model->sizes, node);
     model->node_count += (record != NULL) - node->recorded;
     node->recorded = record != NULL;
     if (!record)
@@ -252,6 +254,8 @@ static void apply_node(struct model *model, const char *name, const Rm__Node *re
     node->draining = record->draining;
     node->lost = record->lost;
     node->tasks_can_read_key = record->tasks_can_read_key;
+    if (node->recorded && !node->lost)
+        RB_INSERT(size_tree, &model->sizes, node);
     update_capacity(model, node, before);
     node_file(model, node);
     model_unpark(model);

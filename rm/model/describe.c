@@ -31,24 +31,10 @@ static struct short_text format_needs(struct resources needs)
     return out;
 }
 
-/* Returns NULL if some node could hold a task of the job. */
-static const char *obstacle(struct model *model, const struct job *job)
-{
-    const char *why = "no node has that much of both";
-    struct node *node;
-    RB_FOREACH(node, node_tree, &model->nodes) {
-        if (node->lost || !resources_cover(node->capacity, job->needs))
-            continue;
-        if (!job->by_token || !node->tasks_can_read_key)
-            return NULL;
-        why = "it came by a token, and on the nodes that are large enough tasks can read the "
-              "cluster key; set node.run-as to another user there";
-    }
-    return why;
-}
-
 bool describe_misfit(struct model *model, struct job *job, char reason[MAX_REASON_BYTES])
 {
+    if (model_could_fit(model, job->needs, job->by_token))
+        return false;
     char limit[80];
     const char *why = limit;
     if (model->largest.vcores == 0) {
@@ -63,8 +49,11 @@ bool describe_misfit(struct model *model, struct job *job, char reason[MAX_REASO
     else if (job->needs.memory_bytes > model->largest.memory_bytes)
         snprintf(limit, sizeof limit, "the largest node has %s of memory",
                  format_size(model->largest.memory_bytes).text);
-    else if (!(why = obstacle(model, job)))
-        return false;
+    else if (!model_could_fit(model, job->needs, false))
+        why = "no node has that much of both";
+    else
+        why = "it came by a token, and on the nodes that are large enough tasks can read the "
+              "cluster key; set node.run-as to another user there";
     snprintf(reason, MAX_REASON_BYTES,
              "no node could fit it: a task needs %s, but %s; it waits for such a node to join",
              format_needs(job->needs).text, why);

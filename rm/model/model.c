@@ -193,3 +193,21 @@ bool node_suits(const struct node *node, struct job *job)
            !(job->by_token && node->tasks_can_read_key) &&
            !RB_FIND(unfit_tree, &job->unfit, &(struct unfit){.node = node->name});
 }
+
+static bool has_size(struct model *model, struct resources needs, bool tasks_can_read_key)
+{
+    struct node least = {.name = "", .capacity = needs, .tasks_can_read_key = tasks_can_read_key};
+    struct node *node;
+    while ((node = RB_NFIND(size_tree, &model->sizes, &least)) &&
+           node->tasks_can_read_key == tasks_can_read_key) {
+        if (resources_cover(node->capacity, needs))
+            return true;
+        least.capacity.vcores = node->capacity.vcores; /* more than before */
+    }
+    return false;
+}
+
+bool model_could_fit(struct model *model, struct resources needs, bool by_token)
+{
+    return has_size(model, needs, false) || (!by_token && has_size(model, needs, true));
+}

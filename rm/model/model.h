@@ -127,6 +127,7 @@ struct node {
     struct queue *reserved_by;
     uint64_t silent_ms;
 
+    RB_ENTRY(node) by_size;
     RB_ENTRY(node) by_room;
     bool is_open; /* it may be given tasks, and is in `open_nodes` */
 };
@@ -187,6 +188,7 @@ struct model {
 
     TAILQ_HEAD(, queue) queues;
     RB_HEAD(node_tree, node) nodes;
+    RB_HEAD(size_tree, node) sizes;      /* those that are recorded, and not lost */
     RB_HEAD(room_tree, node) open_nodes; /* most free vcores first */
     uint32_t node_count;
     struct resources capacity;   /* of the nodes that are not lost */
@@ -206,6 +208,7 @@ RB_PROTOTYPE(ready_tree, job, by_turn, unused)
 RB_PROTOTYPE(task_tree, task, by_index, unused)
 RB_PROTOTYPE(unfit_tree, unfit, by_name, unused)
 RB_PROTOTYPE(node_tree, node, by_name, unused)
+RB_PROTOTYPE(size_tree, node, by_size, unused)
 RB_PROTOTYPE(room_tree, node, by_room, unused)
 RB_PROTOTYPE(entry_tree, entry, link, unused)
 
@@ -247,5 +250,8 @@ static inline bool resources_cover(struct resources have, struct resources need)
 struct resources node_free(const struct node *node);
 /* Whether the node, were it empty and open, could be given a task of the job. */
 bool node_suits(const struct node *node, struct job *job);
+/* Whether some node that is not lost is large enough, and safe for a token's job if this is one. It
+ * takes a search for each count of vcores that nodes have, however many nodes there are. */
+bool model_could_fit(struct model *model, struct resources needs, bool by_token);
 
 #endif

@@ -50,7 +50,7 @@ static bool has_free_vcore(struct model *model)
  * that is kept for that queue. */
 static struct node *find_room(struct model *model, struct job *job, bool first)
 {
-    if (!resources_cover(model->largest, job->needs))
+    if (!model_could_fit(model, job->needs, job->by_token))
         return NULL;
     struct node *node;
     RB_FOREACH(node, room_tree, &model->open_nodes) {
@@ -67,7 +67,7 @@ static struct node *find_room(struct model *model, struct job *job, bool first)
 /* The emptiest open node that could hold the job in time; an unreserved one if there is any. */
 static struct node *find_prospect(struct model *model, struct job *job)
 {
-    if (!resources_cover(model->largest, job->needs))
+    if (!model_could_fit(model, job->needs, job->by_token))
         return NULL;
     struct node *node, *reserved = NULL;
     RB_FOREACH(node, room_tree, &model->open_nodes) {

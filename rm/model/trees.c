@@ -47,6 +47,16 @@ static int by_name(const struct node *a, const struct node *b)
     return strcmp(a->name, b->name);
 }
 
+static int by_size(const struct node *a, const struct node *b)
+{
+    int order = ORDER(a->tasks_can_read_key, b->tasks_can_read_key);
+    if (order == 0)
+        order = ORDER(a->capacity.vcores, b->capacity.vcores);
+    if (order == 0)
+        order = ORDER(a->capacity.memory_bytes, b->capacity.memory_bytes);
+    return order ? order : by_name(a, b);
+}
+
 static int by_room(const struct node *a, const struct node *b)
 {
     int order = ORDER(node_free(b).vcores, node_free(a).vcores);
@@ -67,5 +77,6 @@ RB_GENERATE(ready_tree, job, by_turn, by_turn)
 RB_GENERATE(task_tree, task, by_index, by_index)
 RB_GENERATE(unfit_tree, unfit, by_name, by_node)
 RB_GENERATE(node_tree, node, by_name, by_name)
+RB_GENERATE(size_tree, node, by_size, by_size)
 RB_GENERATE(room_tree, node, by_room, by_room)
 RB_GENERATE(entry_tree, entry, link, by_entry)

@@ -120,6 +120,54 @@ START_TEST(jobs_that_fit_no_node_hold_nobody_up_and_run_when_one_joins)
 }
 END_TEST
 
+static struct node *add_node_of(const char *name, uint32_t vcores, uint64_t gibibytes)
+{
+    Rm__RegisterRequest request = agent_named(name, vcores);
+    request.memory_bytes = gibibytes * GIB;
+    return join(&request);
+}
+
+START_TEST(a_job_fits_only_where_one_node_has_enough_of_both)
+{
+    add_node_of("deep", 1, 64);
+    add_node_of("middling", 4, 8);
+    add_node_of("wide", 16, 2);
+    Rm__JobSpec spec = small_spec();
+    spec.vcores = 2;
+    spec.memory_bytes = 16 * GIB;
+    uint64_t id = submit(&spec);
+    assert_reason(id, "no node has that much of both");
+    add_node_of("twin", 16, 16);
+    assert_reason(id, "to be free");
+    add_node_of("twin", 16, 15);
+    assert_reason(id, "no node has that much of both");
+    nodes_lose(model, add_node_of("twin", 2, 16), 5);
+    assert_reason(id, "no node has that much of both");
+    add_node_of("twin", 2, 16);
+    advance();
+    ck_assert_int_eq(state_of(id), RM__STATE__RUNNING);
+}
+END_TEST
+
+/* Running five million tasks would take too long, so all but a few are only counted. */
+START_TEST(finished_jobs_are_dropped_past_the_limit_on_their_tasks_but_not_the_newest)
+{
+    add_node("a", 1);
+    for (int i = 0; i < 3; i++) {
+        uint64_t id = submit_small();
+        advance();
+        end_task(id, 0);
+    }
+    ck_assert_uint_eq(model->settled_tasks, 3);
+    model->settled_tasks = MAX_KEPT_TASKS + 1;
+    advance();
+    ck_assert(!model_job(model, 1) && model_job(model, 2));
+    model->settled_tasks = UINT64_C(10) * MAX_KEPT_TASKS;
+    advance();
+    ck_assert(!model_job(model, 2) && model_job(model, 3));
+}
+END_TEST
+
 START_TEST(memory_is_reserved_like_vcores)
 {
     add_node("a", 8);
@@ -334,6 +382,9 @@ Suite *test_suite(void)
     tcase_add_test(rules, queues_lend_idle_capacity_and_get_it_back_by_weight);
     tcase_add_loop_test(rules, small_jobs_do_not_starve_a_large_one, 0, 2);
     tcase_add_test(rules, jobs_that_fit_no_node_hold_nobody_up_and_run_when_one_joins);
+    tcase_add_test(rules, a_job_fits_only_where_one_node_has_enough_of_both);
+    tcase_add_test(rules,
+                   finished_jobs_are_dropped_past_the_limit_on_their_tasks_but_not_the_newest);
     tcase_add_test(rules, memory_is_reserved_like_vcores);
     tcase_add_test(rules, a_failed_task_is_retried_as_often_as_asked);
     tcase_add_test(rules, a_node_that_cannot_start_a_task_costs_no_retry_and_gets_no_more);
