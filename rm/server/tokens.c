@@ -1,7 +1,6 @@
 #include "rm/server/tokens.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "rm/base/alloc.h"
 #include "rm/base/text.h"
@@ -18,7 +17,7 @@ static struct record_key token_key(const char *id)
 
 static bool check_id(const char *id, struct error *error)
 {
-    return (strlen(id) == TOKEN_ID_CHARS && strspn(id, "0123456789abcdef") == TOKEN_ID_CHARS) ||
+    return token_id_is_valid(id) ||
            error_set(error, "a token's id is %d hexadecimal digits; see `minirm token list`",
                      TOKEN_ID_CHARS);
 }

@@ -112,9 +112,10 @@ static struct slice read_request(void)
     while (!feof(stdin) && !ferror(stdin))
         buffer_append(&request, piece, fread(piece, 1, sizeof piece, stdin));
 
-    char *at = (char *)request.memory, *end = at + request.size;
+    char *start = (char *)request.memory;
     flood.blanks = xcalloc(request.size / BLANK_CHARS, sizeof *flood.blanks);
-    for (; at < end && (at = memmem(at, end - at, "################", BLANK_CHARS));
+    for (char *at = start;
+         at && (at = memmem(at, request.size - (at - start), "################", BLANK_CHARS));
          at += BLANK_CHARS)
         flood.blanks[flood.blank_count++] = at;
     return buffer_bytes(&request);

@@ -220,6 +220,19 @@ START_TEST(calls_past_the_limit_wait_unread)
     RUN_UNTIL(outcome.succeeded == 10 * MAX_CALLS_IN_FLIGHT);
 }
 
+START_TEST(reply_past_the_limit_is_refused_and_the_connection_lives)
+{
+    rm_start(&rm, &cluster_key);
+    struct rpc_link *link = open_link("");
+    struct outcome outcome = {0};
+    Rm__OutputRequest request = RM__OUTPUT_REQUEST__INIT;
+    request.stdout_offset = MAX_REPLY_BYTES;
+    rpc_link_call(link, &rpc_output, &request, LONG_MS, record, &outcome);
+    ck_assert_int_eq(link_round_trip(link).code, RPC_OK);
+    ck_assert_int_eq(outcome.code, RPC_INVALID);
+    assert_contains(outcome.message, "limit of 67108864 bytes");
+}
+
 START_TEST(caller_that_does_not_read_is_not_served)
 {
     rm_start(&rm, NULL);
@@ -343,6 +356,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, closing_sends_the_replies_that_were_made);
     tcase_add_test(tests, port_in_use_is_named);
     tcase_add_test(tests, calls_past_the_limit_wait_unread);
+    tcase_add_test(tests, reply_past_the_limit_is_refused_and_the_connection_lives);
     tcase_add_test(tests, caller_that_does_not_read_is_not_served);
     tcase_add_test(tests, half_sent_frames_cannot_fill_the_memory);
     tcase_add_test(tests, strangers_make_way_oldest_first);
