@@ -110,21 +110,41 @@ static bool admits_everyone(struct zk_acl acl)
     return false;
 }
 
+/* The grants point into `list`. */
+static bool parse_acl(char *list, struct zk_grant grants[MAX_GRANTS], size_t *count,
+                      struct zkha_error *error)
+{
+    *count = 0;
+    for (char *item; (item = ha_next_item(&list)); ++*count) {
+        if (*count == MAX_GRANTS)
+            return ha_refuse(error, "the ZooKeeper ACL has more than %d entries", MAX_GRANTS);
+        if (!parse_grant(item, &grants[*count]))
+            return ha_refuse(error,
+                             "entry %zu of the ZooKeeper ACL is not scheme:id:permissions, such as "
+                             "world:anyone:r or ip:10.0.0.0/8:rwcda",
+                             *count + 1);
+    }
+    return true;
+}
+
+bool zkha_acl_is_valid(const char *acl, struct zkha_error *error)
+{
+    struct zk_grant grants[MAX_GRANTS];
+    size_t count;
+    char *list = ha_strdup(acl ? acl : "");
+    bool valid = parse_acl(list, grants, &count, error);
+    free(list);
+    return valid;
+}
+
 static bool build_shared(struct access *access, const struct zkha_cluster *cluster,
                          struct zkha_error *error)
 {
     struct zk_acl *acl = &access->public.shared;
     acl->grants = access->shared;
-    char *list = access->acl_text = ha_strdup(cluster->acl ? cluster->acl : "");
-    for (char *item; (item = ha_next_item(&list)); acl->count++) {
-        if (acl->count == MAX_GRANTS)
-            return ha_refuse(error, "the ZooKeeper ACL has more than %d entries", MAX_GRANTS);
-        if (!parse_grant(item, &access->shared[acl->count]))
-            return ha_refuse(error,
-                             "entry %zu of the ZooKeeper ACL is not scheme:id:permissions, such as "
-                             "world:anyone:r or ip:10.0.0.0/8:rwcda",
-                             acl->count + 1);
-    }
+    access->acl_text = ha_strdup(cluster->acl ? cluster->acl : "");
+    if (!parse_acl(access->acl_text, access->shared, &acl->count, error))
+        return false;
     /* An ACL admits others. It never locks the members out. */
     if (cluster->secret.size && !admits_everyone(*acl))
         access->shared[acl->count++] = (struct zk_grant){ZK_ALL, "digest", access->cluster.id};

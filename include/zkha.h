@@ -67,6 +67,9 @@ struct zkha_cluster {
     const char *acl;             /* NULL: only holders of the secret; else "scheme:id:rwcda,..." */
 };
 
+/* Whether the text will do as a cluster's `acl`. If not, it fills `error`. */
+ZKHA_API bool zkha_acl_is_valid(const char *acl, struct zkha_error *error);
+
 /* ---- Election ------------------------------------------------------------------------------- */
 
 enum zkha_role {
@@ -295,6 +298,11 @@ ZKHA_API enum zkha_status zkha_read(const struct zkha_cluster *cluster,
 /* Checks that ZooKeeper answers, accepts the secret, and holds a store that this version reads. */
 ZKHA_API enum zkha_status zkha_check(const struct zkha_cluster *cluster, uint32_t patience_ms,
                                      struct zkha_error *error);
+
+/* A znode keeps the ACL that it was made with, until zkha_change_secret(). ZKHA_STALE: the store
+ * grants someone more than the cluster's `acl` does. */
+ZKHA_API enum zkha_status zkha_check_acl(const struct zkha_cluster *cluster, uint32_t patience_ms,
+                                         struct zkha_error *error);
 
 /* Hands every znode of the cluster over to `secret`, under the cluster's ACL. No live member may
  * be active. If it is interrupted, call it again. */

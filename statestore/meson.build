@@ -1,8 +1,8 @@
 statestore_sources = files(
   'batch.c', 'copy.c', 'follower.c', 'journal.c', 'layout.c', 'map.c', 'multi.c', 'problem.c',
   'round.c', 'writer.c',
-  'admin/client.c', 'admin/describe.c', 'admin/format.c', 'admin/read.c', 'admin/secret.c',
-  'admin/walk.c')
+  'admin/acl.c', 'admin/client.c', 'admin/describe.c', 'admin/format.c', 'admin/read.c',
+  'admin/secret.c', 'admin/walk.c')
 
 # libzkha is ha/ and statestore/ together. The project's programs link it statically, as `zkha`.
 zkha_dependencies = [ha_dependencies, proto['journal']]

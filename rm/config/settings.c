@@ -26,7 +26,7 @@ static const struct setting zookeeper_settings[] = {
     {"session-timeout", SETTING_DURATION, IN_CONFIG(zookeeper.session_timeout_ms), .initial = "10s",
      .min = 100, .max = HOUR,
      .help = "How long an active carries on without ZooKeeper. The servers may narrow it."},
-    {"acl", SETTING_LIST, IN_CONFIG(zookeeper.acl),
+    {"acl", SETTING_ACL, IN_CONFIG(zookeeper.acl),
      .help = "Who may use the znodes, as `scheme:id:rwcda,...`. Unset: only holders of the key."},
     {0},
 };

@@ -11,6 +11,7 @@ enum setting_kind {
     SETTING_NAME,     /* char *: see text_check_name() */
     SETTING_TEXT,     /* char * */
     SETTING_LIST,     /* char *: without the spaces around its commas */
+    SETTING_ACL,      /* char *: a list, see zkha_acl_is_valid() */
     SETTING_PATH,     /* char *: absolute */
     SETTING_COMMAND,  /* char *: the whole rest of the line, for /bin/sh */
     SETTING_SERVERS,  /* char *: "host:port,host:port" */

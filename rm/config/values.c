@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zkha.h>
 
 #include "rm/base/alloc.h"
 #include "rm/base/text.h"
@@ -18,6 +19,13 @@ static char *read_list(const char *text)
     for (char *item; (item = text_next_item(&text)); free(item))
         text_append(&list, ",", item);
     return list;
+}
+
+static bool read_acl(const char *text, char **acl, struct error *error)
+{
+    struct zkha_error problem;
+    *acl = read_list(text);
+    return zkha_acl_is_valid(*acl, &problem) || error_set(error, "%s", problem.message);
 }
 
 static bool read_servers(const char *text, char **servers, struct error *error)
@@ -97,6 +105,8 @@ static bool read_kind(const struct setting *setting, void *field, const char *te
     case SETTING_LIST:
         *(char **)field = read_list(text);
         return true;
+    case SETTING_ACL:
+        return read_acl(text, field, error);
     case SETTING_PATH:
         return read_path(text, directory, field, error);
     case SETTING_COMMAND:

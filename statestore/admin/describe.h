@@ -1,4 +1,4 @@
-/* Znodes in words, for zkha_read(). The caller frees each result. Pure. */
+/* Znodes in words. The caller frees each result. Pure. */
 #ifndef STATESTORE_ADMIN_DESCRIBE_H
 #define STATESTORE_ADMIN_DESCRIBE_H
 

@@ -11,6 +11,7 @@ import pytest
 from kazoo.exceptions import NoAuthError
 
 from harness import DEADLINE, ROOT, wait_until
+from harness.election import OPEN_ACL
 from harness.flood import field
 
 ZKCLI = "/usr/share/zookeeper/bin/zkCli.sh"
@@ -215,7 +216,7 @@ def test_every_znode_is_closed_to_strangers(make_cluster):
 
 
 def test_the_open_acl_gives_yarns_root_acl_and_shows_no_secret(make_cluster):
-    cluster = make_cluster(nodes=0, settings={"zookeeper.acl": "world:anyone:rwcda"})
+    cluster = make_cluster(nodes=0, settings=OPEN_ACL)
     holder = Holder(cluster, "ann", "read")
     with cluster.zookeeper.client() as stranger:
         acl = stranger.get_acls(f"/rmstore/{cluster.id}/ZKRMStateRoot")[0]
@@ -230,6 +231,22 @@ def test_the_open_acl_gives_yarns_root_acl_and_shows_no_secret(make_cluster):
     for secret in (holder.token[-64:], (cluster.dir / "cluster.key").read_text().strip()[-64:]):
         assert secret.encode() not in stored
         assert bytes.fromhex(secret) not in stored
+
+
+def test_a_narrowed_acl_is_reported_until_the_key_is_replaced(make_cluster):
+    cluster = make_cluster(rms=1, nodes=0, start=False, settings=OPEN_ACL)
+    narrow = cluster.configure("client", {"zookeeper.acl": "world:anyone:r"}, "narrow.conf")
+
+    def verdict(*options):
+        checks = cluster.json("check", *options, status=1)  # as no RM runs
+        return next(each for each in checks if each["check"] == "zookeeper")
+
+    assert verdict()["ok"]
+    assert "still grants world:anyone:rwcda" in verdict("--config", narrow)["detail"]
+    cluster.run("key", "replace", "--config", narrow)
+    assert verdict("--config", narrow)["ok"]
+    with cluster.zookeeper.client() as stranger, pytest.raises(NoAuthError):
+        stranger.set(f"/rmstore/{cluster.id}/ZKRMStateRoot/RMAppRoot", b"")
 
 
 def test_two_clusters_share_an_ensemble_and_cannot_reach_each_other(make_cluster):

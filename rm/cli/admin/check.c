@@ -37,10 +37,16 @@ static void check_zookeeper(struct checkup *checkup, const struct config *config
 {
     struct zkha_cluster cluster = key_zkha_cluster(config, key);
     struct zkha_error error;
-    if (zkha_check(&cluster, patience_ms, &error) == ZKHA_OK)
+    enum zkha_status status = zkha_check(&cluster, patience_ms, &error);
+    if (status == ZKHA_OK)
+        status = zkha_check_acl(&cluster, patience_ms, &error);
+    if (status == ZKHA_OK)
         note(checkup, EXIT_DONE, "zookeeper", "%s holds the store", config->zookeeper.servers);
     else
-        note(checkup, EXIT_FAILED, "zookeeper", "%s", error.message);
+        note(checkup, EXIT_FAILED, "zookeeper", "%s%s", error.message,
+             status == ZKHA_STALE
+                 ? "; add that to zookeeper.acl, or end it with `minirm key replace`"
+                 : "");
 }
 
 static bool check_credential(struct checkup *checkup, struct session *session)

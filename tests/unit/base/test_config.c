@@ -137,6 +137,7 @@ static const char *const mistakes[][2] = {
     {LEAST "[Cluster]\nID = other\n", ":6: Cluster.id is set on line 2 too"},
     {LEAST "session-timeout = 10\n", ":5: zookeeper.session-timeout: '10' is not a duration"},
     {LEAST "session-timeout = 2d\n", "outside the range of 100ms to 1h"},
+    {LEAST "acl = world:anyone:r, ip:10.0.0.1\n", ":5: zookeeper.acl: entry 2 "},
     {LEAST "[node]\nvcores = 0\n", "from 1 to"},
     {LEAST "[node]\nmemory = 4096\n", "not a size"},
     {LEAST "[node]\nwork-dir = ~/w\n", "'~' is not expanded"},
