@@ -88,7 +88,7 @@ static void on_list(void *arg, struct rpc_call *call, const void *message)
     reply.jobs = jobs;
 
     uint64_t from = down && !request->from_id ? UINT64_MAX : request->from_id;
-    /* Bounded by time, as telling why a job waits can take a look at every node. */
+    /* Bounded by time too, as a filter may pass over a million jobs. */
     uint64_t deadline_ns = uv_hrtime() + MAX_PAGE_NS;
     struct job_walk walk = walk_start(server->model, wanted_states(request), from, down);
     struct job *job = walk_next(&walk);
