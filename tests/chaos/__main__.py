@@ -32,6 +32,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--failovers", type=int, metavar="N", help="only kill the active, N times; needs no root")
     add("--check", type=Path, metavar="FILE", help="only judge an earlier run's history.json")
     arguments = parser.parse_args()
+    if arguments.minutes <= 0 or (arguments.failovers is not None and arguments.failovers < 1):
+        parser.error("--minutes and --failovers must be above 0")
     if os.geteuid() != 0 and not arguments.failovers and not arguments.check:
         parser.error("network namespaces need root; use sudo, or --failovers")
     return arguments

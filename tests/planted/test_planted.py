@@ -96,7 +96,8 @@ def must(*argv):
 def copy(tmp_path_factory):
     """The sources, with a build directory in which each test rebuilds only what it changed."""
     copy = tmp_path_factory.mktemp("planted") / "minirm"
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("build", "build-*", ".*"))
+    changing = shutil.ignore_patterns("build", "build-*", ".*", "__pycache__")
+    shutil.copytree(ROOT, copy, ignore=changing)
     options = ["--buildtype=plain", "-Doptimization=0", "-Dwerror=false", "-Dtests=enabled"]
     must("meson", "setup", *options, copy / "build", copy)
     yield copy

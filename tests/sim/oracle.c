@@ -185,6 +185,21 @@ static void check_accepted(const struct rpc_call *call, uint64_t id, const char 
         reach(REACH_RESEND_FOUND);
 }
 
+/* So a cluster that still keeps its recent jobs turns no submission away. */
+static void check_doubt(const struct rpc_call *call, const void *request)
+{
+    const Rm__Floor *floor = call->method == &rpc_submit
+                                 ? ((const Rm__SubmitRequest *)request)->floor
+                                 : ((const Rm__RerunRequest *)request)->floor;
+    uint64_t id = truth.last_job_id;
+    while (id > 0 && !truth_job(id)->dropped)
+        id--;
+    require(floor && id > floor->last_job_id,
+            "promise 5: %s answers \"outcome unknown\", though no job of that time was dropped",
+            current->name);
+    reach(REACH_RESEND_UNKNOWN);
+}
+
 static void check_ended(uint64_t id)
 {
     require(truth_job(id)->ended_step || truth_job(id)->dropped,
@@ -301,7 +316,7 @@ void oracle_on_answer(const struct rpc_call *call)
     else if (call->method == &rpc_status)
         check_missing(call, ((const Rm__StatusRequest *)request)->id);
     else if (call->code == RPC_OUTCOME_UNKNOWN)
-        reach(REACH_RESEND_UNKNOWN);
+        check_doubt(call, request);
     message_free(request);
     message_free(reply);
 }

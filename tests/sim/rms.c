@@ -107,8 +107,10 @@ const char *rms_unrest(void)
         return "no RM is active";
     for (int rm = 0; rm < cast.rm_count; rm++) {
         const struct server *server = serving(rm);
-        if (!server || !zkha_state(server->ha)->fit || server->epoch != oracle_epoch())
+        if (!server || server->epoch != oracle_epoch())
             return "an RM has not rejoined the election";
+        if (!zkha_state(server->ha)->fit)
+            return "an RM is not fit";
         struct zkha_map_stats stats = zkha_map_stats(server->map);
         if (stats.next_batch != truth.next_batch || stats.queued_bytes)
             return "an RM has not caught up with the store";
