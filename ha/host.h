@@ -41,8 +41,6 @@ struct zk_acl {
 };
 
 struct zk_stat {
-    int64_t created_zxid;
-    int64_t modified_zxid;
     int64_t ephemeral_owner;
     int32_t version;
     int32_t acl_version;

@@ -84,8 +84,8 @@ static void finish(struct zkha *ha)
 
 static void rejoin(struct zkha *ha)
 {
-    ha_member_log(ha, ZKHA_LOG_WARNING, "StandByTransition: %s; rejoining with a new session",
-                  ha->elector.reason);
+    ha_report_log(&ha->report, ZKHA_LOG_WARNING,
+                  "StandByTransition: %s; rejoining with a new session", ha->elector.reason);
     share_event(ha, &(struct zk_event){.kind = ZK_EVENT_EXPIRED});
     ha_connection_renew(&ha->connection);
 }
@@ -410,12 +410,4 @@ void ha_member_claimed(struct zkha *ha)
 void ha_member_fail(struct zkha *ha, const char *reason)
 {
     step(ha, (struct ha_event){.kind = HA_EV_FAILED, .reason = reason});
-}
-
-void ha_member_log(struct zkha *ha, enum zkha_log_level level, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    ha_report_vlog(&ha->report, level, format, args);
-    va_end(args);
 }

@@ -48,7 +48,4 @@ void ha_member_claimed(struct zkha *ha);
 /* A fatal event: ends the term, and sends the member through the standby transition. */
 void ha_member_fail(struct zkha *ha, const char *reason);
 
-__attribute__((format(printf, 3, 4))) void ha_member_log(struct zkha *ha, enum zkha_log_level level,
-                                                         const char *format, ...);
-
 #endif

@@ -4,6 +4,7 @@
 #include "ha/znodes.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -24,24 +25,18 @@ static const char *const cause_texts[] = {
     [ZKHA_CAUSE_UNHEALTHY] = " fails its health check",
 };
 
-void ha_report_vlog(const struct ha_report *report, enum zkha_log_level level, const char *format,
-                    va_list args)
+void ha_report_log(const struct ha_report *report, enum zkha_log_level level, const char *format,
+                   ...)
 {
     if (!report->options->on_log)
         return;
     char raw[1024], line[sizeof raw];
-    vsnprintf(raw, sizeof raw, format, args);
-    ha_copy_line(line, sizeof line, raw);
-    report->options->on_log(report->options->arg, level, line);
-}
-
-__attribute__((format(printf, 3, 4))) static void
-say(const struct ha_report *report, enum zkha_log_level level, const char *format, ...)
-{
     va_list args;
     va_start(args, format);
-    ha_report_vlog(report, level, format, args);
+    vsnprintf(raw, sizeof raw, format, args);
     va_end(args);
+    ha_copy_line(line, sizeof line, raw);
+    report->options->on_log(report->options->arg, level, line);
 }
 
 /* ---- The state ------------------------------------------------------------------------------ */
@@ -168,8 +163,8 @@ static void log_role(const struct ha_report *report, enum zkha_role old)
     else
         snprintf(reason, sizeof reason, "ready %.1f ms after deciding to run",
                  (double)(term->active_us - term->decided_us) / 1000);
-    say(report, ZKHA_LOG_INFO, "%s -> %s, epoch %" PRIu64 ": %s", role_names[old],
-        role_names[state->role], term->epoch, reason);
+    ha_report_log(report, ZKHA_LOG_INFO, "%s -> %s, epoch %" PRIu64 ": %s", role_names[old],
+                  role_names[state->role], term->epoch, reason);
 }
 
 bool ha_report_tell(struct ha_report *report)
@@ -186,9 +181,9 @@ bool ha_report_tell(struct ha_report *report)
     if (told->state.role != old_role)
         log_role(report, old_role);
     if (new_problem && !*told->problem)
-        say(report, ZKHA_LOG_INFO, "the last problem has cleared");
+        ha_report_log(report, ZKHA_LOG_INFO, "the last problem has cleared");
     else if (new_problem && !told->state.refused) /* that one is the user's to report */
-        say(report, ZKHA_LOG_WARNING, "%s", told->problem);
+        ha_report_log(report, ZKHA_LOG_WARNING, "%s", told->problem);
     report->options->on_state(report->options->arg, &told->state);
     return true;
 }

@@ -4,8 +4,6 @@
 
 #include "ha/elector/elector.h"
 
-#include <stdarg.h>
-
 #define HA_PROBLEM_BYTES 768
 
 /* A state, and the strings that it points to. */
@@ -32,8 +30,7 @@ void ha_report_refresh(struct ha_report *report);
 /* Tells the user of any change. Returns whether there was one. */
 bool ha_report_tell(struct ha_report *report);
 
-__attribute__((format(printf, 3, 0))) void ha_report_vlog(const struct ha_report *report,
-                                                          enum zkha_log_level level,
-                                                          const char *format, va_list args);
+__attribute__((format(printf, 3, 4))) void
+ha_report_log(const struct ha_report *report, enum zkha_log_level level, const char *format, ...);
 
 #endif

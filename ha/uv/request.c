@@ -99,8 +99,6 @@ static void on_stat(int status, const struct Stat *stat, const void *arg)
 {
     if (status == ZOK) {
         ((struct request *)arg)->reply.stat = (struct zk_stat){
-            .created_zxid = stat->czxid,
-            .modified_zxid = stat->mzxid,
             .ephemeral_owner = stat->ephemeralOwner,
             .version = stat->version,
             .acl_version = stat->aversion,

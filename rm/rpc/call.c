@@ -201,11 +201,6 @@ const char *rpc_call_user(const struct rpc_call *call)
     return call->connection->user ? call->connection->user : "";
 }
 
-const char *rpc_call_peer_address(const struct rpc_call *call)
-{
-    return call->connection->peer;
-}
-
 bool rpc_call_is_resend(const struct rpc_call *call)
 {
     return call->retry_count > 0;

@@ -72,7 +72,6 @@ __attribute__((format(printf, 3, 4))) void rpc_fail(struct rpc_call *call, enum 
 const char *rpc_call_token_id(const struct rpc_call *call);
 /* On a plain port, the user that the caller claims to be; else "". */
 const char *rpc_call_user(const struct rpc_call *call);
-const char *rpc_call_peer_address(const struct rpc_call *call);
 /* The caller has sent this call before, to this RM or another. */
 bool rpc_call_is_resend(const struct rpc_call *call);
 /* Its connection has closed, so nobody will hear the answer. */

@@ -68,11 +68,18 @@ static struct identity identify(pid_t pid)
     return identity;
 }
 
+/* Whether it has gone, with all its threads, within `timeout_ms`. */
+static bool await_exit(struct process process, int timeout_ms)
+{
+    struct pollfd exited = {.fd = process.fd, .events = POLLIN};
+    return !process.pid || TEMP_FAILURE_RETRY(poll(&exited, 1, timeout_ms)) > 0;
+}
+
 static struct process process_open(pid_t pid)
 {
     int fd = pidfd_open(pid, 0);
     struct process process = {fd < 0 ? 0 : pid, fd};
-    if (process_await_exit(process, 0))
+    if (await_exit(process, 0))
         process_close(&process); /* a zombie */
     return process;
 }
@@ -172,12 +179,6 @@ bool process_signal(struct process process, int signal, struct error *error)
            error_set(error, "cannot signal process %d: %s", process.pid, strerror(errno));
 }
 
-bool process_await_exit(struct process process, int timeout_ms)
-{
-    struct pollfd exited = {.fd = process.fd, .events = POLLIN};
-    return !process.pid || TEMP_FAILURE_RETRY(poll(&exited, 1, timeout_ms)) > 0;
-}
-
 bool process_is_stopped(struct process process)
 {
     struct snippet stat;
@@ -188,7 +189,7 @@ bool process_is_stopped(struct process process)
 void process_await_stop(struct process process)
 {
     for (int waited_ms = 0; waited_ms < GRACE_MS; waited_ms++) {
-        if (process_is_stopped(process) || process_await_exit(process, 1))
+        if (process_is_stopped(process) || await_exit(process, 1))
             return;
     }
 }
@@ -205,7 +206,7 @@ static bool signal_all(struct process *processes, size_t count, int signal, int 
     int64_t deadline_ms = (int64_t)(uv_hrtime() / 1000000) + wait_ms;
     for (size_t i = 0; i < count; i++) {
         int64_t left_ms = deadline_ms - (int64_t)(uv_hrtime() / 1000000);
-        if (!process_await_exit(processes[i], left_ms > 0 ? (int)left_ms : 0))
+        if (!await_exit(processes[i], left_ms > 0 ? (int)left_ms : 0))
             return error_set(error, "process %d does not end", processes[i].pid);
         process_close(&processes[i]);
     }

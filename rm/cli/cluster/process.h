@@ -32,8 +32,6 @@ void process_close(struct process *process);
 
 /* These do nothing if there is no process. */
 bool process_signal(struct process process, int signal, struct error *error);
-/* Whether it has gone, with all its threads, within `timeout_ms`. */
-bool process_await_exit(struct process process, int timeout_ms);
 void process_await_stop(struct process process);
 bool process_is_stopped(struct process process);
 

@@ -104,9 +104,8 @@ static void put_content(FILE *out, const struct zk_request *request, const struc
             letters |= 1U << (*reply->children[i] - 'a');
         fprintf(out, ", children %#x", letters);
     } else if (request->kind <= ZK_GET_ACL) {
-        fprintf(out, ", version %d, ACL version %d, %d children, owned by %s, %s", stat->version,
-                stat->acl_version, stat->children, owner_name(stat->ephemeral_owner),
-                stat->modified_zxid > stat->created_zxid ? "changed" : "as made");
+        fprintf(out, ", version %d, ACL version %d, %d children, owned by %s", stat->version,
+                stat->acl_version, stat->children, owner_name(stat->ephemeral_owner));
     }
     if (reply->data.size)
         fprintf(out, ", data %.*s", (int)reply->data.size, (const char *)reply->data.data);

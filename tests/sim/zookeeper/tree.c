@@ -20,7 +20,6 @@ static struct {
     struct znode *buckets[BUCKETS];
     struct change *changes; /* newest first */
     moment now;
-    int64_t zxid;
 } tree;
 
 static const struct content absent;
@@ -150,7 +149,6 @@ static struct content *touch(struct znode *znode)
 {
     struct content *content = change(znode);
     content->touched = content->since;
-    content->stat.modified_zxid = tree.zxid;
     return content;
 }
 
@@ -177,8 +175,7 @@ static enum zk_code create(struct znode *znode, const struct caller *caller, con
         return ZK_REJECTED;
     struct content *content = touch(znode);
     content->exists = true;
-    content->stat = (struct zk_stat){tree.zxid, tree.zxid,
-                                     .ephemeral_owner = op->ephemeral ? caller->session : 0};
+    content->stat = (struct zk_stat){.ephemeral_owner = op->ephemeral ? caller->session : 0};
     content->data = op->data;
     content->acl = op->acl;
     change(znode->parent)->stat.children++;
@@ -241,7 +238,6 @@ static enum zk_code set_acl(const struct caller *caller, const struct zk_request
 
 struct zk_reply tree_write(const struct caller *caller, const struct zk_request *request)
 {
-    tree.zxid++;
     if (request->kind == ZK_SET_ACL)
         return (struct zk_reply){.code = set_acl(caller, request)};
     moment before = tree.now;
@@ -257,7 +253,6 @@ struct zk_reply tree_write(const struct caller *caller, const struct zk_request 
 
 void tree_delete_ephemerals(int64_t session)
 {
-    tree.zxid++;
     for (const struct change *each = tree.changes; each; each = each->earlier)
         if (each->znode->content->exists && each->znode->content->stat.ephemeral_owner == session)
             unlink_znode(each->znode);
