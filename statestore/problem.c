@@ -4,10 +4,10 @@
 
 #include "ha/support.h"
 
-/* Programs other than minirm use the library, so each remedy also names the library's call. */
-#define FORMAT "`minirm ha format` (zkha_format)"
-#define BACKUP "`minirm ha backup` (zkha_read)"
-#define RESTORE "`minirm ha restore` (zkha_format)"
+/* Operators read these. docs/library.md says which call each command stands for. */
+#define FORMAT "`minirm ha format`"
+#define BACKUP "`minirm ha backup`"
+#define RESTORE "`minirm ha restore`"
 
 enum zkha_status problem_of_version(const struct layout *layout, const struct version *version,
                                     struct zkha_error *error)
@@ -37,7 +37,7 @@ enum zkha_status problem_of_version(const struct layout *layout, const struct ve
 enum zkha_status problem_denied(const char *path, struct zkha_error *error)
 {
     ha_refuse(error,
-              "ZooKeeper denies access to %s; use the key (secret) that this cluster's store was "
+              "ZooKeeper denies access to %s; use the key that this cluster's store was "
               "made with, or another cluster id",
               path);
     return ZKHA_DENIED;
