@@ -61,8 +61,9 @@ static void print_site(const struct config *config, const char *ids)
     puts("</configuration>");
 }
 
-static int print_for(const struct config *config)
+static int print_for(const struct args *args, const struct config *config)
 {
+    (void)args;
     char *served = NULL, *unserved = NULL;
     for (size_t i = 0; i < config->rm_count; i++)
         text_append(config->rms[i].yarn.text ? &served : &unserved, ",", config->rms[i].id);
@@ -84,13 +85,7 @@ static int print_for(const struct config *config)
 
 static int run(const struct args *args)
 {
-    struct error error;
-    struct config *config = config_load(args_value(args, "config"), &error);
-    if (!config)
-        return complain(EXIT_USAGE, "%s", error.message);
-    int status = print_for(config);
-    config_free(config);
-    return status;
+    return config_run(args, print_for);
 }
 
 const struct command yarn_site_command = {

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "rm/base/alloc.h"
+#include "rm/base/args.h"
 #include "rm/base/files.h"
 #include "rm/base/text.h"
 #include "rm/base/units.h"
@@ -285,6 +286,18 @@ struct config *config_load(const char *path, struct error *error)
     ini_file_free(&file);
     free(located);
     return config;
+}
+
+int config_run(const struct args *args,
+               int (*body)(const struct args *args, const struct config *config))
+{
+    struct error error;
+    struct config *config = config_load(args_value(args, "config"), &error);
+    if (!config)
+        return complain(EXIT_USAGE, "%s", error.message);
+    int status = body(args, config);
+    config_free(config);
+    return status;
 }
 
 void config_free(struct config *config)

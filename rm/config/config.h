@@ -91,7 +91,12 @@ struct config {
 struct config *config_load(const char *path, struct error *error);
 void config_free(struct config *config); /* NULL is fine */
 
-/* The same, from lines that were read or made already. */
+/* For a command that needs the file: runs `body` with it. Returns the exit status. */
+struct args;
+int config_run(const struct args *args,
+               int (*body)(const struct args *args, const struct config *config));
+
+/* As config_load(), from lines that were read or made already. */
 struct ini_file;
 struct config *config_parse(const struct ini_file *file, struct error *error);
 

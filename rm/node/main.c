@@ -99,7 +99,7 @@ static int serve_as(const char *name, const char *work_dir, const struct config 
     return serve_in(work_dir ? work_dir : config->node.work_dir, guarded, options);
 }
 
-static int run(const struct args *args)
+static int serve_named(const struct args *args, const struct config *config)
 {
     struct error error;
     char host_name[HOST_NAME_MAX + 1] = "";
@@ -107,12 +107,12 @@ static int run(const struct args *args)
     const char *name = args_has(args, "name") ? args_value(args, "name") : host_name;
     if (!text_check_name("node", name, &error))
         return complain(EXIT_USAGE, "%s; choose another with --name", error.message);
-    struct config *config = config_load(args_value(args, "config"), &error);
-    if (!config)
-        return complain(EXIT_USAGE, "%s", error.message);
-    int status = serve_as(name, args_value(args, "work-dir"), config);
-    config_free(config);
-    return status;
+    return serve_as(name, args_value(args, "work-dir"), config);
+}
+
+static int run(const struct args *args)
+{
+    return config_run(args, serve_named);
 }
 
 static const struct arg_option node_options[] = {

@@ -47,13 +47,7 @@ static int serve(const struct args *args, const struct config *config)
 
 static int run(const struct args *args)
 {
-    struct error error;
-    struct config *config = config_load(args_value(args, "config"), &error);
-    if (!config)
-        return complain(EXIT_USAGE, "%s", error.message);
-    int status = serve(args, config);
-    config_free(config);
-    return status;
+    return config_run(args, serve);
 }
 
 static const struct arg_option options[] = {

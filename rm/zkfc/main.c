@@ -6,8 +6,10 @@
 #include "rm/base/text.h"
 #include "rm/zkfc/sidecar.h"
 
-static int guard(const struct config *config, const char *name, const char *id)
+static int guard(const struct args *args, const struct config *config)
 {
+    const char *name = args_value(args, "service");
+    const char *id = args_value(args, "id");
     struct error error;
     const struct config_zkfc *service = config_find_service(config, name, &error);
     if (!service || !text_check_name("id", id, &error))
@@ -22,17 +24,9 @@ static int guard(const struct config *config, const char *name, const char *id)
 
 static int run(const struct args *args)
 {
-    const char *name = args_value(args, "service");
-    const char *id = args_value(args, "id");
-    if (!name || !id)
+    if (!args_has(args, "service") || !args_has(args, "id"))
         return complain(EXIT_USAGE, "say which copy of which service: --service NAME --id ID");
-    struct error error;
-    struct config *config = config_load(args_value(args, "config"), &error);
-    if (!config)
-        return complain(EXIT_USAGE, "%s", error.message);
-    int status = guard(config, name, id);
-    config_free(config);
-    return status;
+    return config_run(args, guard);
 }
 
 static const struct arg_option options[] = {
