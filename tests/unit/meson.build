@@ -8,6 +8,7 @@ unit_tests = {}
 subdir('ha')
 subdir('statestore')
 subdir('base')
+subdir('config')
 subdir('rpc')
 subdir('model')
 subdir('node')

@@ -1,4 +1,4 @@
 unit_tests += {'node': [
-  files('cgroup_test.c', 'environment_test.c', 'fate_test.c', 'files_test.c', 'ledger_test.c',
-        'suite.c', 'tasks_test.c'),
+  files('suite.c', 'test_cgroup.c', 'test_environment.c', 'test_fate.c', 'test_files.c',
+        'test_ledger.c', 'test_tasks.c'),
   [rm_node]]}

@@ -4,9 +4,8 @@ rpc_fixture = declare_dependency(
                             build_by_default: false))
 
 unit_tests += {
-  'rpc-key': [files('key.c'), rm_config],
-  'rpc-frame': [files('frame.c'), rm_rpc],
-  'rpc-link': [files('link.c'), rpc_fixture],
-  'rpc-server': [files('server.c'), rpc_fixture],
-  'rpc-client': [files('client.c'), rpc_fixture],
+  'rpc-frame': [files('test_frame.c'), rm_rpc],
+  'rpc-link': [files('test_link.c'), rpc_fixture],
+  'rpc-server': [files('test_server.c'), rpc_fixture],
+  'rpc-client': [files('test_client.c'), rpc_fixture],
 }
