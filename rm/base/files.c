@@ -1,6 +1,7 @@
 #include "rm/base/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,4 +48,16 @@ bool file_replace(const char *path, const char *text, struct error *error)
     }
     free(draft);
     return replaced;
+}
+
+bool file_rename_durably(const char *from, const char *to)
+{
+    char *copy = xstrdup(to);
+    int directory = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    free(copy);
+    if (directory < 0)
+        return false;
+    bool done = rename(from, to) == 0 && fsync(directory) == 0;
+    close(directory);
+    return done;
 }

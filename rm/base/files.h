@@ -15,4 +15,8 @@ bool directory_create(const char *path, mode_t mode, struct error *error);
 /* Readers see the old content or the new, never a part. It is not synced to disk. */
 bool file_replace(const char *path, const char *text, struct error *error);
 
+/* Renames a synced file within its directory, and syncs that, so that a crash leaves the old file
+ * or the new. On failure, errno says why. */
+bool file_rename_durably(const char *from, const char *to);
+
 #endif

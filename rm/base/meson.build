@@ -4,7 +4,6 @@ rm_base = declare_dependency(
   link_with: static_library('base',
     'alloc.c',
     'args.c',
-    'durable.c',
     'error.c',
     'files.c',
     'help.c',

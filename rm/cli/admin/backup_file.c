@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "rm/base/alloc.h"
-#include "rm/base/durable.h"
+#include "rm/base/files.h"
 
 #define MAGIC "minirm backup "
 #define FIRST_LINE MAGIC "1\n"
@@ -208,7 +208,7 @@ bool backup_commit(struct backup_writer *writer, struct error *error)
     EVP_DigestFinal(writer->digest, sum, NULL);
     fwrite(sum, 1, sizeof sum, writer->file);
     if (fflush(writer->file) == 0 && !ferror(writer->file) && fsync(fileno(writer->file)) == 0 &&
-        durable_rename(writer->temporary, writer->path)) {
+        file_rename_durably(writer->temporary, writer->path)) {
         free_writer(writer);
         return true;
     }

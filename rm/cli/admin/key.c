@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "rm/base/alloc.h"
-#include "rm/base/durable.h"
+#include "rm/base/files.h"
 #include "rm/cli/admin/admin.h"
 #include "rm/cli/admin/direct.h"
 #include "rm/cli/commands.h"
@@ -81,7 +81,7 @@ static int replace_with(const struct direct *direct, const char *current, const 
     if (status != ZKHA_OK)
         return complain(direct_status(status, &failure),
                         "keep %s, which ZooKeeper may already ask for, and run this again", next);
-    if (!durable_rename(next, current))
+    if (!file_rename_durably(next, current))
         return complain(EXIT_FAILED,
                         "ZooKeeper now wants the key in %s, but it cannot become %s: %s", next,
                         current, strerror(errno));
