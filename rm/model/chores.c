@@ -39,12 +39,15 @@ static void conclude(struct model *model, struct job *job, uint64_t now_ms)
     end_job(model, job, RM__STATE__FAILED, job->index_limit == 1 ? cause : reason, now_ms);
 }
 
-/* A node that is merely out of touch still counts: it will be back, or be lost. */
+/* A node that is merely out of touch still counts: it will be back, or be lost. One that is drained
+ * may stay so for good, and is awaited only by a job that is known to start somewhere. */
 static bool has_node_to_try(struct model *model, struct job *job)
 {
+    bool has_started = job_state(job) == RM__STATE__RUNNING;
     struct node *node;
     RB_FOREACH(node, node_tree, &model->nodes)
-        if (node->recorded && !node->lost && !node->draining && node_suits(node, job))
+        if (node->recorded && !node->lost && (has_started || !node->draining) &&
+            node_suits(node, job))
             return true;
     return false;
 }

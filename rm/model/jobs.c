@@ -122,6 +122,18 @@ static ProtobufCBinaryData unsuccessful_tasks(const struct job *job)
     return (ProtobufCBinaryData){size, bits};
 }
 
+/* Whoever asks for a rerun has dealt with those that failed. The others still come first. */
+static void forget_ended_awaited(struct model *model, Rm__JobSpec *spec)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < spec->n_after; i++) {
+        const struct job *awaited = model_job(model, spec->after[i]);
+        if (awaited && !awaited->ended)
+            spec->after[kept++] = awaited->id;
+    }
+    spec->n_after = kept;
+}
+
 static bool check_rerun(const struct job *old, struct error *error)
 {
     if (!old->is_settled)
@@ -142,7 +154,7 @@ enum submit_outcome jobs_rerun(struct model *model, const struct job *old,
     Rm__Job *stored = model_read(model, (struct record_key){RECORD_JOB, .id = old->id});
     Rm__JobSpec spec = *stored->spec;
     spec.only = unsuccessful_tasks(old);
-    spec.n_after = 0; /* the user asks for it now */
+    forget_ended_awaited(model, &spec);
 
     struct submission again = *submission;
     again.spec = &spec;

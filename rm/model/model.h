@@ -140,7 +140,11 @@ struct queue {
     struct resources used;
     uint64_t jobs[STATE_COUNT];
     RB_HEAD(ready_tree, job) ready; /* by priority, then age */
-    struct node *reserved;          /* kept free for its first job */
+
+    /* A node that is being emptied for its first job. */
+    struct node *reserved;
+    struct resources reserved_for;
+    uint64_t reserved_at, stay; /* in the model's `placements` */
 
     /* During a pass of the scheduler. */
     struct job *candidate;
@@ -185,6 +189,7 @@ struct model {
     uint64_t open_bytes, settled_bytes;
     struct job_list chores;
     struct job_list parked, unparking;
+    uint64_t placements; /* by this RM: the scheduler's clock */
 
     TAILQ_HEAD(, queue) queues;
     RB_HEAD(node_tree, node) nodes;

@@ -8,6 +8,7 @@
 enum {
     STEPS_AT_ONCE = 1000,
     LOOKAHEAD = 64, /* jobs of a queue that may be passed over in one pass */
+    FIRST_STAY = 4, /* of a reservation, in placements for each vcore of the cluster */
 };
 
 static double fraction(uint64_t part, uint64_t whole)
@@ -46,8 +47,16 @@ static bool has_free_vcore(struct model *model)
     return emptiest && node_free(emptiest).vcores > 0;
 }
 
-/* The emptiest node with room, which spreads the load. Only a queue's first job may use the node
- * that is kept for that queue. */
+/* Whether the job takes none of what the node is being emptied for. */
+static bool is_spare(const struct node *node, const struct job *job)
+{
+    struct resources room = node_free(node), awaited = node->reserved_by->reserved_for;
+    room.vcores -= MIN(room.vcores, awaited.vcores);
+    room.memory_bytes -= MIN(room.memory_bytes, awaited.memory_bytes);
+    return resources_cover(room, job->needs);
+}
+
+/* The emptiest node with room, which spreads the load. */
 static struct node *find_room(struct model *model, struct job *job, bool first)
 {
     if (!model_could_fit(model, job->needs, job->by_token))
@@ -57,7 +66,8 @@ static struct node *find_room(struct model *model, struct job *job, bool first)
         struct resources room = node_free(node);
         if (room.vcores < job->needs.vcores)
             return NULL;
-        bool allowed = !node->reserved_by || (first && node->reserved_by == job->queue);
+        bool allowed =
+            !node->reserved_by || (first && node->reserved_by == job->queue) || is_spare(node, job);
         if (allowed && resources_cover(room, job->needs) && node_suits(node, job))
             break;
     }
@@ -80,17 +90,23 @@ static struct node *find_prospect(struct model *model, struct job *job)
     return reserved;
 }
 
-/* A reservation stays where it is for as long as it can, so that its node does empty. */
-static void reserve(struct job *job, struct node *prospect)
+/* A reservation stays where it is, so that its node does empty. But a task there may never end, so
+ * it moves once many others have been placed. Each stay is twice as long as the last, so that one
+ * of them is long enough. */
+static void reserve(const struct model *model, struct job *job, struct node *prospect)
 {
     struct queue *queue = job->queue;
-    if (queue->reserved && node_suits(queue->reserved, job))
+    queue->reserved_for = job->needs;
+    bool suits = queue->reserved && node_suits(queue->reserved, job);
+    if (suits && (model->placements - queue->reserved_at < queue->stay || prospect->reserved_by))
         return;
     queue_release(queue);
-    if (!prospect->reserved_by) {
-        queue->reserved = prospect;
-        prospect->reserved_by = queue;
-    }
+    if (prospect->reserved_by)
+        return;
+    queue->reserved = prospect;
+    queue->reserved_at = model->placements;
+    queue->stay = suits ? 2 * queue->stay : FIRST_STAY * model->capacity.vcores;
+    prospect->reserved_by = queue;
 }
 
 static void pass_over(struct queue *queue, struct job *next)
@@ -113,10 +129,11 @@ static void consider(struct model *model, struct queue *queue, uint64_t now_ms)
         if (first)
             queue_release(queue);
         tasks_place(model, job, node, now_ms);
+        model->placements++;
         queue->candidate = job->is_ready ? job : next;
     } else if ((node = find_prospect(model, job))) {
         if (first)
-            reserve(job, node);
+            reserve(model, job, node);
         if (RB_EMPTY(&job->unfit) && !job->by_token) /* its size alone was the obstacle */
             queue->too_much = job->needs;
         pass_over(queue, next);
@@ -141,7 +158,12 @@ bool schedule(struct model *model, uint64_t now_ms)
     /* Passing over is not counted: it is bounded, and would be done again in the next call. */
     for (int steps = 0; has_free_vcore(model) && (queue = neediest_queue(model));) {
         uint32_t passed_over = queue->passed_over;
+        const struct node *reserved = queue->reserved;
         consider(model, queue, now_ms);
+        /* A needier queue may have been passed over for that node. Start again, or this one would
+         * reserve it for its next task, and so on for ever. */
+        if (reserved && queue->reserved != reserved)
+            return true;
         if (queue->passed_over == passed_over && ++steps == STEPS_AT_ONCE)
             return true;
     }

@@ -2,8 +2,8 @@
  *
  * The queue that uses the least of the cluster for its weight goes next, so idle capacity is lent.
  * Within a queue, higher priority goes first, then the oldest. If a queue's first job finds no
- * room, one node is kept for it, and the jobs just behind it may use the others. No step's cost
- * depends on how many jobs wait.
+ * room, one node is reserved for it, and the jobs just behind it may use the others, and what it
+ * would not need of that one. No step's cost depends on how many jobs wait.
  */
 #ifndef RM_MODEL_SCHEDULER_H
 #define RM_MODEL_SCHEDULER_H

@@ -104,6 +104,54 @@ START_TEST(small_jobs_do_not_starve_a_large_one)
 }
 END_TEST
 
+START_TEST(a_large_job_does_not_wait_for_a_node_that_never_empties)
+{
+    struct node *a = add_node("a", 2), *b = add_node("b", 2);
+    submit_sized("default", 4, 1);
+    advance();
+    uint64_t large = submit_sized("default", 1, 2);
+    submit_sized("default", 1000, 1);
+    finish(oldest_task(a), EXITED, 0); /* the other one there never ends */
+    advance();
+    ck_assert_ptr_eq(model_queue(model, "default")->reserved, a);
+    for (int ended = 0; state_of(large) == RM__STATE__PENDING && ended < 100; ended++) {
+        finish(oldest_task(b), EXITED, 0);
+        advance();
+    }
+    ck_assert_int_eq(state_of(large), RM__STATE__RUNNING);
+}
+END_TEST
+
+START_TEST(a_queue_whose_tasks_leave_a_remainder_does_not_keep_the_node_from_others)
+{
+    struct node *a = add_node("a", 5);
+    submit_sized("default", 100, 2);
+    advance();
+    uint64_t other = submit_sized("light", 1, _i);
+    for (int ended = 0; state_of(other) == RM__STATE__PENDING && ended < 3; ended++) {
+        finish(oldest_task(a), EXITED, 0);
+        advance();
+    }
+    ck_assert_int_eq(state_of(other), RM__STATE__RUNNING);
+}
+END_TEST
+
+START_TEST(a_node_reserved_for_its_memory_lends_its_spare_vcores)
+{
+    struct node *a = add_node("a", 4);
+    Rm__JobSpec spec = small_spec();
+    spec.tasks = 3;
+    spec.memory_bytes = 3 * GIB;
+    submit(&spec);
+    spec.memory_bytes = GIB;
+    uint64_t rival = submit(&spec), small = submit_sized("default", 5, 1);
+    advance();
+    ck_assert_int_eq(state_of(rival), RM__STATE__PENDING);
+    ck_assert_int_eq(state_of(small), RM__STATE__RUNNING);
+    ck_assert_uint_eq(a->used.vcores, 3);
+}
+END_TEST
+
 START_TEST(jobs_that_fit_no_node_hold_nobody_up_and_run_when_one_joins)
 {
     add_node("a", 2);
@@ -231,6 +279,27 @@ START_TEST(a_job_fails_when_its_last_untried_node_is_lost)
 }
 END_TEST
 
+START_TEST(only_a_job_that_has_started_waits_for_a_drained_node_to_try)
+{
+    add_node("broken", 1);
+    struct node *good = add_node("good", 1);
+    uint64_t sweep = submit_sized("default", 3, 1);
+    advance();
+    nodes_set_draining(model, good, true);
+    finish(task_of(sweep), RM__RESULT__OUTCOME__CANNOT_START, 127);
+    end_task(sweep, 0);
+    uint64_t typo = submit_small();
+    advance();
+    finish(task_of(typo), RM__RESULT__OUTCOME__CANNOT_START, 127);
+    advance();
+    ck_assert_int_eq(state_of(typo), RM__STATE__FAILED);
+    assert_reason(sweep, "draining");
+    nodes_set_draining(model, good, false);
+    advance();
+    ck_assert_ptr_eq(task_of(sweep)->node, good);
+}
+END_TEST
+
 START_TEST(a_job_waits_for_all_that_it_is_after_and_fails_down_the_chain)
 {
     add_node("a", 4);
@@ -333,6 +402,28 @@ START_TEST(a_rerun_has_the_unsuccessful_tasks_under_their_indices)
 }
 END_TEST
 
+START_TEST(a_rerun_waits_for_those_of_its_jobs_that_have_not_ended)
+{
+    add_node("a", 4);
+    uint64_t awaited[] = {submit_small(), submit_small()};
+    Rm__JobSpec spec = small_spec();
+    spec.after = awaited;
+    spec.n_after = 2;
+    uint64_t id = submit(&spec);
+    advance();
+    end_task(awaited[0], 1);
+    struct job *again;
+    struct error error;
+    struct submission submission = {.key = "again", .user = "user"};
+    ck_assert_int_eq(jobs_rerun(model, model_job(model, id), &submission, 5, &again, &error),
+                     SUBMIT_ACCEPTED);
+    advance();
+    assert_reason(again->id, "waiting for job 2");
+    end_task(awaited[1], 0);
+    ck_assert_int_eq(job_state(again), RM__STATE__RUNNING);
+}
+END_TEST
+
 START_TEST(a_resend_of_a_job_that_may_have_been_dropped_makes_no_second_one)
 {
     add_node("a", 1);
@@ -380,6 +471,10 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(rules, fixture_set_up, fixture_tear_down);
     tcase_add_test(rules, higher_priority_goes_first_then_the_oldest);
     tcase_add_test(rules, queues_lend_idle_capacity_and_get_it_back_by_weight);
+    tcase_add_loop_test(
+        rules, a_queue_whose_tasks_leave_a_remainder_does_not_keep_the_node_from_others, 1, 6);
+    tcase_add_test(rules, a_node_reserved_for_its_memory_lends_its_spare_vcores);
+    tcase_add_test(rules, a_large_job_does_not_wait_for_a_node_that_never_empties);
     tcase_add_loop_test(rules, small_jobs_do_not_starve_a_large_one, 0, 2);
     tcase_add_test(rules, jobs_that_fit_no_node_hold_nobody_up_and_run_when_one_joins);
     tcase_add_test(rules, a_job_fits_only_where_one_node_has_enough_of_both);
@@ -389,11 +484,13 @@ Suite *test_suite(void)
     tcase_add_test(rules, a_failed_task_is_retried_as_often_as_asked);
     tcase_add_test(rules, a_node_that_cannot_start_a_task_costs_no_retry_and_gets_no_more);
     tcase_add_test(rules, a_job_fails_when_its_last_untried_node_is_lost);
+    tcase_add_test(rules, only_a_job_that_has_started_waits_for_a_drained_node_to_try);
     tcase_add_loop_test(rules, a_job_waits_for_all_that_it_is_after_and_fails_down_the_chain, 0, 2);
     tcase_add_test(rules, a_missed_launch_is_sent_again_only_to_the_same_incarnation);
     tcase_add_test(rules, a_superseded_attempt_is_killed_and_its_result_finds_no_task);
     tcase_add_test(rules, a_killed_job_holds_its_room_until_its_tasks_have_stopped);
     tcase_add_test(rules, a_rerun_has_the_unsuccessful_tasks_under_their_indices);
+    tcase_add_test(rules, a_rerun_waits_for_those_of_its_jobs_that_have_not_ended);
     tcase_add_test(rules, a_resend_of_a_job_that_may_have_been_dropped_makes_no_second_one);
     tcase_add_test(rules, a_tokens_job_never_runs_where_tasks_can_read_the_key);
     Suite *suite = suite_create("model rules");
