@@ -23,7 +23,7 @@ struct liveness {
     struct server *server;
     uint64_t tick_ms;
     uint64_t unreachable_after_ms; /* an agent polls again as soon as it has its answer */
-    bool any_overdue;
+    bool any_due;
 };
 
 /* The first tick may come at once, so it does not count. --stop-if-cut-off relies on that. */
@@ -33,38 +33,58 @@ static bool is_overdue(const struct liveness *liveness, const struct node *node)
            node->silent_ms >= liveness->server->config->node.lost_after_ms + liveness->tick_ms;
 }
 
-static bool lose_overdue(void *self)
+static bool has_stopped_polling(const struct liveness *liveness, const struct node *node)
+{
+    const struct agent *agent = node->agent;
+    return agent && agent->unpolled_ms > liveness->unreachable_after_ms;
+}
+
+static bool is_due(const struct liveness *liveness, const struct node *node)
+{
+    return has_stopped_polling(liveness, node) || is_overdue(liveness, node);
+}
+
+static void give_up(struct model *model, struct node *node)
+{
+    struct agent *agent = node->agent;
+    if (agent) {
+        log_warning("node %s is unreachable: its agent has stopped polling", node->name);
+        orders_withdraw_launches(&agent->orders, model, node);
+        agent_end_session(agent);
+    } else {
+        log_warning("node %s is lost, with %u running tasks", node->name, node->task_count);
+        nodes_lose(model, node, wall_clock_ms());
+    }
+}
+
+static bool give_up_on_due(void *self)
 {
     struct liveness *liveness = self;
-    if (!liveness->any_overdue)
+    if (!liveness->any_due)
         return false;
     struct model *model = liveness->server->model;
     size_t records = 0;
     struct node *node;
     RB_FOREACH(node, node_tree, &model->nodes) {
-        if (!is_overdue(liveness, node))
+        if (!is_due(liveness, node))
             continue;
         if (records >= RECORDS_AT_ONCE)
             return true;
         records += 1 + node->task_count;
-        log_warning("node %s is lost, with %u running tasks", node->name, node->task_count);
-        nodes_lose(model, node, wall_clock_ms());
+        give_up(model, node);
     }
-    liveness->any_overdue = false;
+    liveness->any_due = false;
     return records > 0; /* which can leave jobs due, and tasks to place again */
 }
 
 static void tick_node(struct liveness *liveness, struct node *node)
 {
     struct agent *agent = node->agent;
-    if (agent && !agent->poll &&
-        (agent->unpolled_ms += liveness->tick_ms) > liveness->unreachable_after_ms) {
-        log_warning("node %s is unreachable: its agent has stopped polling", node->name);
-        agent_end_session(agent);
-    }
+    if (agent && !agent->poll)
+        agent->unpolled_ms += liveness->tick_ms;
     node->silent_ms += liveness->tick_ms;
-    if (is_overdue(liveness, node)) {
-        liveness->any_overdue = true;
+    if (is_due(liveness, node)) {
+        liveness->any_due = true;
         server_wake(liveness->server);
     }
 }
@@ -122,5 +142,5 @@ const struct service liveness_service = {
     .close = close_liveness,
     .activate = start_ticking,
     .deactivate = stop_ticking,
-    .advance = lose_overdue,
+    .advance = give_up_on_due,
 };

@@ -29,6 +29,17 @@ void orders_clear(struct orders *orders)
     free_orders(&orders->waiting);
 }
 
+void orders_withdraw_launches(const struct orders *orders, struct model *model,
+                              const struct node *node)
+{
+    const struct order *order;
+    STAILQ_FOREACH(order, &orders->waiting, link) {
+        struct task *task = tasks_find(model, node, &order->id);
+        if (task && order->kind == ORDER_LAUNCH)
+            tasks_withdraw(model, task);
+    }
+}
+
 bool orders_are_waiting(const struct orders *orders)
 {
     return !STAILQ_EMPTY(&orders->waiting);

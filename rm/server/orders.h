@@ -35,6 +35,9 @@ struct parcel {
 
 void orders_init(struct orders *orders);
 void orders_clear(struct orders *orders);
+/* For orders that will never be sent: their tasks are pending again, and spend no retry. */
+void orders_withdraw_launches(const struct orders *orders, struct model *model,
+                              const struct node *node);
 bool orders_are_waiting(const struct orders *orders);
 struct order *orders_add(struct orders *orders, enum order_kind kind, const Rm__TaskId *id);
 
