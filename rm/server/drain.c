@@ -36,7 +36,8 @@ static void resume(struct hold *hold, bool last)
     struct drain *drain = CONTAINER_OF(hold, struct drain, hold);
     struct holds *holds = &drain->server->holds;
     const struct node *node = find_node(drain->server, drain->call, drain->name);
-    if (node && node->task_count > 0 && !last && !holds_passed(holds, hold->deadline_ms)) {
+    if (node && node->draining && node->task_count > 0 && !last &&
+        !holds_passed(holds, hold->deadline_ms)) {
         hold_start(holds, hold, LIST_FIRST(&node->tasks)->job->id, hold->deadline_ms);
         return;
     }
@@ -46,10 +47,9 @@ static void resume(struct hold *hold, bool last)
     free(drain);
 }
 
-static void drain_node(struct server *server, struct rpc_call *call, struct node *node,
-                       uint32_t hold_ms)
+static void await_empty(struct server *server, struct rpc_call *call, const struct node *node,
+                        uint32_t hold_ms)
 {
-    nodes_set_draining(server->model, node, true);
     struct drain *drain = xmalloc(sizeof *drain);
     *drain = (struct drain){
         .hold = {resume, sizeof *drain, .deadline_ms = holds_deadline(&server->holds, hold_ms)},
@@ -94,10 +94,11 @@ static void on_change_node(void *arg, struct rpc_call *call, const void *message
         return;
     if (removing) {
         remove_node(server, call, node);
-    } else if (request->change == RM__CHANGE_NODE_REQUEST__CHANGE__DRAIN) {
-        drain_node(server, call, node, request->hold_ms);
+    } else if (request->change == RM__CHANGE_NODE_REQUEST__CHANGE__AWAIT) {
+        await_empty(server, call, node, request->hold_ms);
     } else {
-        nodes_set_draining(server->model, node, false);
+        nodes_set_draining(server->model, node,
+                           request->change == RM__CHANGE_NODE_REQUEST__CHANGE__DRAIN);
         tell_node(server, call, node);
     }
 }

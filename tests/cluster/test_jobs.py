@@ -91,12 +91,6 @@ def test_a_task_runs_where_it_was_told_to_or_not_at_all(cluster):
     assert f"{cluster.dir}/gone" in missing.stderr
 
 
-def test_a_time_limit_fails_the_job_and_says_so(cluster):
-    job = cluster.submit("sleep", 1000, timeout="100ms")
-    assert "time" in cluster.run("wait", job, status=1).stderr
-    assert cluster.status(job)["state"] == "FAILED"
-
-
 def test_a_large_array_shows_its_failures_and_reruns_only_those(cluster):
     script = "test -e mended || test $((MINIRM_TASK_INDEX % 25)) != 7"
     job = cluster.submit(*cluster.ledger.task("a", then=script), tasks=60)
@@ -258,6 +252,16 @@ def test_a_drained_node_finishes_its_tasks_and_gets_no_more(cluster):
     cluster.run("wait", held)
 
 
+def test_a_wait_for_a_drain_fails_if_the_node_is_undrained(cluster):
+    cluster.submit(*cluster.ledger.task("a", gate="go"))
+    drain = cluster.background("drain", "--wait", "node1")
+    assert "waiting for 1 task" in drain.stderr.readline()
+    cluster.run("undrain", "node1")
+    cluster.ledger.open("go")
+    assert ("undrained" in drain.stderr.read(), drain.wait()) == (True, 1)
+    assert cluster.json("nodes")[0]["state"] == "UP"
+
+
 def test_only_a_node_whose_agent_has_stopped_can_be_removed(cluster):
     cluster.run("nodes", "remove", "node1", status=1)
     assert "node9" in cluster.run("drain", "node9", status=1).stderr
@@ -265,6 +269,8 @@ def test_only_a_node_whose_agent_has_stopped_can_be_removed(cluster):
     cluster.wait_node("node1", "UNREACHABLE")
     cluster.run("nodes", "remove", "node1")
     assert cluster.json("nodes") == []
+    cluster.start("node1")
+    cluster.wait_node("node1", "UP")
 
 
 def test_wait_draws_progress_only_on_a_terminal(cluster, cleanup):

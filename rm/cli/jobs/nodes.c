@@ -72,15 +72,16 @@ static int await_empty(struct session *session, Rm__ChangeNodeRequest *request, 
     if ((*node)->tasks > 0)
         complain(EXIT_DONE, "waiting for %u task%s on %s", (*node)->tasks,
                  (*node)->tasks == 1 ? "" : "s", request->name);
+    request->change = RM__CHANGE_NODE_REQUEST__CHANGE__AWAIT;
     request->hold_ms = DRAIN_HOLD_MS;
-    while (status == EXIT_DONE && (*node)->tasks > 0) {
-        if (!(*node)->draining)
-            return complain(EXIT_FAILED, "%s was undrained before it was empty", request->name);
+    while (status == EXIT_DONE && (*node)->tasks > 0 && (*node)->draining) {
         Rm__NodeInfo *earlier = *node;
         status = session_poll(session, &rpc_change_node, request, DRAIN_HOLD_MS, node);
         if (status == EXIT_DONE)
             reply_free(earlier);
     }
+    if (status == EXIT_DONE && !(*node)->draining)
+        return complain(EXIT_FAILED, "%s was undrained meanwhile, and takes tasks", request->name);
     return status;
 }
 
