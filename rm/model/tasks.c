@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "rm/base/reasons.h"
 #include "rm/model/edit.h"
 
 static struct record_key task_key(const struct job *job, uint32_t index)
@@ -79,7 +80,7 @@ static void draft_begin(struct draft *draft, struct model *model, const struct t
     if (*result->reason || result->exit_code <= 0)
         snprintf(draft->reason, sizeof draft->reason, "%s", result->reason);
     else
-        snprintf(draft->reason, sizeof draft->reason, "exit code %d", result->exit_code);
+        snprintf(draft->reason, sizeof draft->reason, REASON_EXIT_CODE "%d", result->exit_code);
 }
 
 static void draft_requeue(struct draft *draft, uint32_t attempts_made)

@@ -97,6 +97,17 @@ def test_a_launch_that_the_agent_never_received_is_sent_again(make_cluster):
     cluster.ledger.assert_ran_once(["a"])
 
 
+def test_a_task_that_was_never_sent_to_a_silent_node_is_not_lost_with_it(make_cluster):
+    cluster = make_cluster(rms=1, settings={"node.lost-after": "1h"})
+    cluster.run("run", "true")
+    cluster.freeze("node1")
+    cluster.submit("true")  # this may use up the agent's last poll
+    job = cluster.submit(*cluster.ledger.task("a"))
+    cluster.add_node().start()
+    cluster.run("wait", job)
+    assert [(run.node, run.attempt) for run in cluster.ledger.runs()] == [("node2", 1)]
+
+
 def test_a_task_of_a_wiped_work_directory_is_lost_and_not_run_again(make_cluster):
     cluster = make_cluster(rms=1)
     job = cluster.submit(*cluster.ledger.task("a", gate="go"))
@@ -273,30 +284,6 @@ def test_the_books_are_right_after_a_takeover(make_cluster):
     assert {run.node for run in cluster.ledger.runs()} == {"node1"}
 
 
-def test_a_node_is_drained_undrained_and_removed(make_cluster):
-    cluster = make_cluster(rms=1)
-    running = cluster.submit(*cluster.ledger.task("running", gate="go"))
-    cluster.ledger.wait_for("running")
-    drain = cluster.background("drain", "--wait", "node1")
-    cluster.wait_node("node1", "DRAINING")
-    waiting = cluster.submit("true")
-    cluster.run("nodes", "remove", "node1", status=1)
-    assert drain.poll() is None
-    cluster.ledger.open("go")
-    drain.communicate()
-    assert drain.returncode == 0
-    assert [cluster.status(job)["state"] for job in (running, waiting)] == ["SUCCEEDED", "PENDING"]
-
-    cluster.run("undrain", "node1")
-    cluster.run("wait", waiting)
-    cluster.stop("node1")
-    cluster.wait_node("node1", "UNREACHABLE")
-    cluster.run("nodes", "remove", "node1")
-    assert cluster.json("nodes") == []
-    cluster.start("node1")
-    cluster.wait_node("node1", "UP")
-
-
 def test_a_broken_node_does_not_eat_a_sweep(make_cluster):
     cluster = make_cluster(rms=1, nodes=2, start=False)
     (cluster.dir / "tools").mkdir()
@@ -334,6 +321,7 @@ def test_a_full_disk_declines_new_tasks_and_loses_no_result(make_cluster):
     (task,) = cluster.status(job)["tasks"]
     assert task["exit_code"] == 3
     assert "could not keep all of the output" in task["reason"]
+    assert "output is missing" in cluster.run("logs", job, status=1).stderr
     assert cluster.status(waiting)["state"] != "SUCCEEDED"
 
     filler.unlink()

@@ -17,7 +17,7 @@ def test_run_keeps_the_streams_apart_and_exits_as_the_job_did(cluster):
     logs = cluster.run("logs", 1)
     assert (logs.stdout, logs.stderr) == ("out", "err")
 
-    cluster.run("run", "sh", "-c", "kill -9 $$", status=137)
+    assert "signal 9" in cluster.run("run", "sh", "-c", "kill -9 $$", status=137).stderr
     assert "time limit" in cluster.run("run", "--timeout", "50ms", "sleep", 99, status=143).stderr
     assert "no-such-program" in cluster.run("run", "no-such-program", status=None).stderr
     assert "job 1" in cluster.run("run", "--after", 1, "true", status=125).stderr

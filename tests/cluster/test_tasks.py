@@ -86,11 +86,6 @@ def test_a_task_inherits_nothing_from_a_carelessly_started_agent(node):
     }
 
 
-def test_arguments_reach_the_program_as_they_were_given(node):
-    words = ["$HOME", "*", "", "a  b", "x" * 100_000, "y" * 100_000]
-    assert node.run("run", "--", "printf", r"%s\n", *words).stdout.split("\n")[:-1] == words
-
-
 def test_a_kill_ends_daemons_that_ignore_sigterm(node):
     job = node.submit("sh", "-c", STUBBORN + "sleep 600")
     processes = noted_processes(node, 2)

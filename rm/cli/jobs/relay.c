@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "rm/base/reasons.h"
 #include "rm/cli/jobs/pages.h"
 
 enum {
@@ -50,9 +51,10 @@ static void report_gap(const struct relay *relay, uint32_t index, const char *ca
 
 static void note_task(struct relay *relay, const Rm__TaskInfo *task)
 {
-    /* All that a node has to say about a task that succeeded is that its output did not fit. */
-    if (task->state == RM__STATE__SUCCEEDED && *task->reason) {
-        report_gap(relay, task->index, task->reason);
+    const char *dropped = strstr(task->reason, REASON_OUTPUT_DROPPED);
+
+    if (dropped) {
+        report_gap(relay, task->index, dropped);
         relay->incomplete = true;
     }
     if (task->attempt > relay->attempts)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "rm/base/alloc.h"
+#include "rm/base/reasons.h"
 #include "rm/cli/commands.h"
 #include "rm/cli/jobs/fields.h"
 #include "rm/cli/jobs/relay.h"
@@ -110,14 +111,13 @@ static void explain_failure(const Rm__JobInfo *job, const Rm__TaskInfo *task)
 
 static int exit_as_job_did(const struct relay *relay, uint32_t tasks)
 {
-    static const char plain[] = "exit code ";
     const Rm__TaskInfo *failure = relay->failure;
 
     if (!failure)
         return relay->incomplete ? EXIT_MINIRM_FAILED : EXIT_DONE;
     /* A lone command that chose its own exit status has said all there is to say. */
     if (tasks > 1 || failure->state != RM__STATE__FAILED ||
-        strncmp(failure->reason, plain, strlen(plain)) != 0)
+        strncmp(failure->reason, REASON_EXIT_CODE, strlen(REASON_EXIT_CODE)) != 0)
         explain_failure(relay->job, failure);
     if (failure->exit_code < 0)
         return EXIT_MINIRM_FAILED;

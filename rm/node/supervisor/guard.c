@@ -13,10 +13,10 @@
 
 static void wait_for_supervisor(pid_t supervisor, const sigset_t *signals)
 {
-    for (int exit_code = -1; exit_code < 0;) {
+    for (int status = -1; status < 0;) {
         int signal = sigwaitinfo(signals, NULL);
         if (signal == SIGCHLD)
-            tree_reap(supervisor, &exit_code);
+            tree_reap(supervisor, &status);
         else if (signal > 0)
             kill(supervisor, signal); /* not yet reaped, so the id is still its own */
     }

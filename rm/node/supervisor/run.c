@@ -8,9 +8,11 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "rm/base/alloc.h"
+#include "rm/base/reasons.h"
 #include "rm/base/units.h"
 #include "rm/node/cgroup.h"
 #include "rm/node/clock.h"
@@ -100,7 +102,7 @@ static void initialize(struct run *run, struct lease lease, uint64_t now_ms)
         run->captures[stream] = capture_make(&run->record.key, stream);
     run->measure_at_ms = NEVER;
     run->main_process = -1;
-    run->exit_code = -1;
+    run->status = -1;
 }
 
 bool run_start(struct run *run, struct lease lease)
@@ -158,8 +160,8 @@ uint64_t run_step(struct run *run)
 
 bool run_reap(struct run *run)
 {
-    bool empty = tree_reap(run->main_process, &run->exit_code);
-    if (run->main_process > 0 && run->exit_code >= 0) {
+    bool empty = tree_reap(run->main_process, &run->status);
+    if (run->main_process > 0 && run->status >= 0) {
         run->main_process = -1; /* its id may now go to another of the task's processes */
         bool starved =
             run->in_cgroup && cgroup_ran_out_of_memory(run->host->cgroup, &run->record.key);
@@ -183,12 +185,17 @@ static void take_last_output(struct run *run)
 static void end_record(struct run *run)
 {
     struct record *record = &run->record;
-    int code = run->exit_code;
+    int signal = WIFSIGNALED(run->status) ? WTERMSIG(run->status) : 0;
+    int code = signal ? 128 + signal : WEXITSTATUS(run->status);
     switch (run->fate.cause) {
     case CAUSE_NONE: /* it never started, and the record says why */
         break;
     case CAUSE_EXITED:
-        record_end(record, RM__RESULT__OUTCOME__EXITED, code, "%s", "");
+        if (signal)
+            record_end(record, RM__RESULT__OUTCOME__EXITED, code, "ended by signal %d (%s)", signal,
+                       strsignal(signal));
+        else
+            record_end(record, RM__RESULT__OUTCOME__EXITED, code, "%s", "");
         break;
     case CAUSE_ORDERED:
         record_end(record, RM__RESULT__OUTCOME__STOPPED, code, "%s", "");
@@ -217,8 +224,8 @@ static void end_record(struct run *run)
 static void note_dropped_output(struct record *record, int error)
 {
     size_t used = strlen(record->reason);
-    snprintf(record->reason + used, sizeof record->reason - used,
-             "%sthe node could not keep all of the output: %s", used ? "; " : "", strerror(error));
+    snprintf(record->reason + used, sizeof record->reason - used, "%s" REASON_OUTPUT_DROPPED ": %s",
+             used ? "; " : "", strerror(error));
 }
 
 void run_finish(struct run *run)

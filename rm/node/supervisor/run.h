@@ -19,7 +19,7 @@ struct run {
     uint64_t measure_at_ms;
     pid_t main_process; /* -1: none, or no longer */
     pid_t group;        /* the one that it made */
-    int exit_code;
+    int status;         /* its own, as waitpid() gives it; -1: none yet */
 };
 
 /* Returns whether the task now runs. Either way, call run_finish() in the end. */

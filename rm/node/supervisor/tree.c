@@ -151,13 +151,13 @@ void tree_signal(int signal, pid_t spared_group)
     free(tree.items);
 }
 
-bool tree_reap(pid_t child, int *exit_code)
+bool tree_reap(pid_t child, int *child_status)
 {
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
         if (pid == child)
-            *exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            *child_status = status;
     return pid < 0;
 }
 

@@ -15,9 +15,9 @@ bool tree_signal_group(pid_t group, int signal);
  * finds the tree empty. */
 void tree_signal(int signal, pid_t spared_group);
 
-/* Reaps those that have ended. If `child` is one of them, sets its exit code: 128 + the signal, if
- * one ended it. Returns whether the tree is now empty. */
-bool tree_reap(pid_t child, int *exit_code);
+/* Reaps those that have ended. If `child` is one of them, sets its status, as waitpid() gives it.
+ * Returns whether the tree is now empty. */
+bool tree_reap(pid_t child, int *child_status);
 
 /* Whether they use more memory than this. Pages that they share count once, and cached files do
  * not count. */
