@@ -81,24 +81,6 @@ struct job *model_job(struct model *model, uint64_t id)
     return job && job->queue ? job : NULL;
 }
 
-struct job *model_job_beyond(struct job *job, bool downwards)
-{
-    do
-        job = downwards ? RB_PREV(job_tree, NULL, job) : RB_NEXT(job_tree, NULL, job);
-    while (job && !job->queue);
-    return job;
-}
-
-struct job *model_job_from(struct model *model, uint64_t id, bool downwards)
-{
-    struct job *job = RB_NFIND(job_tree, &model->jobs, &(struct job){.id = id});
-    if (!job && downwards)
-        job = RB_MAX(job_tree, &model->jobs);
-    if (job && (!job->queue || (downwards && job->id > id)))
-        job = model_job_beyond(job, downwards);
-    return job;
-}
-
 struct job *model_job_by_key(struct model *model, const char *token_user, const char *key)
 {
     struct job wanted = {.key = key, .user = token_user, .by_token = token_user != NULL};

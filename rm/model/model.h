@@ -227,9 +227,6 @@ void *model_read(const struct model *model, struct record_key key);
 
 /* Lookups return NULL if there is none. Any change may free what they return. */
 struct job *model_job(struct model *model, uint64_t id);
-/* The first job at or beyond `id`, and the one beyond `job`: upwards, or downwards. */
-struct job *model_job_from(struct model *model, uint64_t id, bool downwards);
-struct job *model_job_beyond(struct job *job, bool downwards);
 /* Keys that came by a token are private to its user; `token_user` is NULL for the others. */
 struct job *model_job_by_key(struct model *model, const char *token_user, const char *key);
 struct node *model_node(struct model *model, const char *name);

@@ -6,6 +6,7 @@
 #include "rm/cli/admin/backup_file.h"
 #include "rm/cli/admin/revive.h"
 #include "rm/model/describe.h"
+#include "rm/model/walk.h"
 #include "rm/rpc/frame.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/model/fixture.h"
@@ -76,11 +77,11 @@ static void check_restored(Rm__Backup *backup)
     add_node("node1", 4);
 
     uint64_t count = 0;
-    for (struct job *job = model_job_from(model, 0, false); job; count++) {
+    struct job_walk walk = walk_start(model, ~0U, 0, false);
+    for (struct job *job; (job = walk_next(&walk)); count++) {
         struct job_view view;
         const Rm__JobInfo *info = describe_job(model, job, &view);
         REQUIRE(job->ended && info->tasks->running == 0 && job->id < revival.next_job_id);
-        job = model_job_beyond(job, false);
     }
     REQUIRE(count == revival.jobs);
     advance();

@@ -9,6 +9,7 @@
 
 #include "rm/base/alloc.h"
 #include "rm/base/text.h"
+#include "rm/model/walk.h"
 #include "rm/server/admin.h"
 #include "rm/yarn/handlers.h"
 #include "tests/fuzz/fuzz.h"
@@ -195,7 +196,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_call(&choices, adaptor, &wire);
         advance();
     }
-    for (struct job *job = model_job_from(model, 0, false); job; job = model_job_beyond(job, false))
+    struct job_walk walk = walk_start(model, ~0U, 0, false);
+    for (struct job *job; (job = walk_next(&walk));)
         check_job(job);
     wire_close(&wire, adaptor->port);
     fixture_tear_down();

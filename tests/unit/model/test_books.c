@@ -29,7 +29,8 @@ static uint32_t below(uint32_t limit)
 
 static struct job *random_job(void)
 {
-    return model_job_from(model, below(model->counters.last_job_id + 1), false);
+    struct job_walk walk = walk_start(model, ~0U, below(model->counters.last_job_id + 1), false);
+    return walk_next(&walk);
 }
 
 static void submit_random(void)
@@ -109,9 +110,10 @@ static void check_node(struct node *node)
 static void check_walk(unsigned states, uint64_t from, bool downwards)
 {
     struct job_walk walk = walk_start(model, states, from, downwards);
-    for (struct job *job = model_job_from(model, from, downwards); job;
-         job = model_job_beyond(job, downwards))
-        REQUIRE(!(states >> job_state(job) & 1) || walk_next(&walk) == job);
+    for (uint64_t id = from; id <= model->counters.last_job_id + 1; id += downwards ? -1 : 1) {
+        struct job *job = model_job(model, id);
+        REQUIRE(!job || !(states >> job_state(job) & 1) || walk_next(&walk) == job);
+    }
     REQUIRE(!walk_next(&walk));
 }
 
@@ -119,8 +121,10 @@ static void check_books(void)
 {
     check_walk(below(1 << STATE_COUNT), below(model->counters.last_job_id + 2), below(2));
     uint64_t jobs[STATE_COUNT] = {0}, tasks[STATE_COUNT] = {0}, settled = 0, vcores = 0;
-    for (struct job *job = model_job_from(model, 0, false); job;
-         job = model_job_beyond(job, false)) {
+    struct job *job;
+    RB_FOREACH(job, job_tree, &model->jobs) {
+        if (!job->queue)
+            continue;
         jobs[job_state(job)]++;
         settled += job->is_settled;
         for (uint32_t index = 0; index < job->index_limit; index++)
