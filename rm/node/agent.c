@@ -201,7 +201,7 @@ static void on_session_open(void *arg, uint64_t sent_ms)
     poll_for_orders(agent, agent->tasks.leased_count > 0);
     struct task *task, *next;
     HASH_ITER(hh, agent->tasks.by_key, task, next)
-        if (!task->worker)
+        if (!task->supervisor)
             report_or_forget(agent, task);
     prune_earlier_stores(&agent->prune);
 }

@@ -12,13 +12,13 @@ enum {
     TRIM_AFTER_MS = 30 * 1000,
 };
 
-struct worker {
+struct supervisor {
     uv_pipe_t connection;
     struct pool *pool;
     uint64_t id;
     void *owner; /* NULL: idle */
     char notices[16];
-    LIST_ENTRY(worker) link;
+    LIST_ENTRY(supervisor) link;
 };
 
 struct message {
@@ -26,109 +26,109 @@ struct message {
     uint8_t bytes[];
 };
 
-static void free_worker(uv_handle_t *handle)
+static void free_supervisor(uv_handle_t *handle)
 {
     free(handle->data);
 }
 
 /* An idle supervisor exits when its connection closes. */
-static void drop(struct worker *worker)
+static void drop(struct supervisor *supervisor)
 {
-    LIST_REMOVE(worker, link);
-    uv_close((uv_handle_t *)&worker->connection, free_worker);
+    LIST_REMOVE(supervisor, link);
+    uv_close((uv_handle_t *)&supervisor->connection, free_supervisor);
 }
 
 static void trim(uv_timer_t *timer)
 {
     struct pool *pool = timer->data;
-    const struct worker *kept = LIST_FIRST(&pool->idle);
+    const struct supervisor *kept = LIST_FIRST(&pool->idle);
     while (kept && LIST_NEXT(kept, link))
         drop(LIST_NEXT(kept, link));
 }
 
-static void set_owner(struct worker *worker, void *owner)
+static void set_owner(struct supervisor *supervisor, void *owner)
 {
-    struct pool *pool = worker->pool;
-    worker->owner = owner;
+    struct pool *pool = supervisor->pool;
+    supervisor->owner = owner;
     if (owner) {
-        LIST_INSERT_HEAD(&pool->busy, worker, link);
+        LIST_INSERT_HEAD(&pool->busy, supervisor, link);
         return;
     }
-    LIST_INSERT_HEAD(&pool->idle, worker, link);
+    LIST_INSERT_HEAD(&pool->idle, supervisor, link);
     uv_timer_start(&pool->trim_timer, trim, TRIM_AFTER_MS, 0);
 }
 
-void pool_give_back(struct worker *worker)
+void pool_give_back(struct supervisor *supervisor)
 {
-    LIST_REMOVE(worker, link);
-    set_owner(worker, NULL);
+    LIST_REMOVE(supervisor, link);
+    set_owner(supervisor, NULL);
 }
 
-static void on_notice(struct worker *worker, enum notice notice)
+static void on_notice(struct supervisor *supervisor, enum notice notice)
 {
-    void *owner = worker->owner;
+    void *owner = supervisor->owner;
     if (!owner)
         return;
     if (notice == NOTICE_IDLE)
-        pool_give_back(worker);
-    worker->pool->on_event(owner, notice == NOTICE_IDLE ? WORKER_DONE : WORKER_OUTPUT);
+        pool_give_back(supervisor);
+    supervisor->pool->on_event(owner, notice == NOTICE_IDLE ? SUPERVISOR_DONE : SUPERVISOR_OUTPUT);
 }
 
-static void attach(struct worker *worker, int fd);
+static void attach(struct supervisor *supervisor, int fd);
 
 static void reconnect(uv_handle_t *handle)
 {
-    struct worker *worker = handle->data;
-    if (!worker->pool) {
-        free(worker);
+    struct supervisor *supervisor = handle->data;
+    if (!supervisor->pool) {
+        free(supervisor);
         return;
     }
-    int fd = supervisor_connect(worker->id);
+    int fd = supervisor_connect(supervisor->id);
     if (fd >= 0) {
-        attach(worker, fd);
+        attach(supervisor, fd);
         return;
     }
-    LIST_REMOVE(worker, link);
-    unlink(socket_path(worker->id).text);
-    worker->pool->on_event(worker->owner, WORKER_GONE);
-    free(worker);
+    LIST_REMOVE(supervisor, link);
+    unlink(socket_path(supervisor->id).text);
+    supervisor->pool->on_event(supervisor->owner, SUPERVISOR_GONE);
+    free(supervisor);
 }
 
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     (void)suggested;
-    struct worker *worker = handle->data;
-    *buffer = uv_buf_init(worker->notices, sizeof worker->notices);
+    struct supervisor *supervisor = handle->data;
+    *buffer = uv_buf_init(supervisor->notices, sizeof supervisor->notices);
 }
 
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 {
-    struct worker *worker = stream->data;
+    struct supervisor *supervisor = stream->data;
     for (ssize_t i = 0; i < size; i++)
-        on_notice(worker, buffer->base[i]);
-    if (size < 0 && !worker->owner)
-        drop(worker);
+        on_notice(supervisor, buffer->base[i]);
+    if (size < 0 && !supervisor->owner)
+        drop(supervisor);
     else if (size < 0)
         /* Its guard may still be killing the task. A new connection lasts until that is done. */
         uv_close((uv_handle_t *)stream, reconnect);
 }
 
-static void attach(struct worker *worker, int fd)
+static void attach(struct supervisor *supervisor, int fd)
 {
-    uv_pipe_init(worker->pool->loop, &worker->connection, false);
-    worker->connection.data = worker;
-    uv_pipe_open(&worker->connection, fd);
-    uv_read_start((uv_stream_t *)&worker->connection, lend_buffer, on_read);
+    uv_pipe_init(supervisor->pool->loop, &supervisor->connection, false);
+    supervisor->connection.data = supervisor;
+    uv_pipe_open(&supervisor->connection, fd);
+    uv_read_start((uv_stream_t *)&supervisor->connection, lend_buffer, on_read);
 }
 
-static struct worker *add_worker(struct pool *pool, uint64_t id, int fd, void *owner)
+static struct supervisor *add_supervisor(struct pool *pool, uint64_t id, int fd, void *owner)
 {
-    struct worker *worker = xcalloc(1, sizeof *worker);
-    worker->pool = pool;
-    worker->id = id;
-    attach(worker, fd);
-    set_owner(worker, owner);
-    return worker;
+    struct supervisor *supervisor = xcalloc(1, sizeof *supervisor);
+    supervisor->pool = pool;
+    supervisor->id = id;
+    attach(supervisor, fd);
+    set_owner(supervisor, owner);
+    return supervisor;
 }
 
 bool pool_warm(struct pool *pool)
@@ -137,36 +137,36 @@ bool pool_warm(struct pool *pool)
     arc4random_buf(&id, sizeof id);
     int fd = supervisor_start(&pool->options, id);
     if (fd >= 0)
-        add_worker(pool, id, fd, NULL);
+        add_supervisor(pool, id, fd, NULL);
     return fd >= 0;
 }
 
-struct worker *pool_take(struct pool *pool, void *owner, struct error *error)
+struct supervisor *pool_take(struct pool *pool, void *owner, struct error *error)
 {
     if (LIST_EMPTY(&pool->idle) && !pool_warm(pool)) {
         error_set(error, "cannot start a supervisor: %s", strerror(errno));
         return NULL;
     }
-    struct worker *worker = LIST_FIRST(&pool->idle);
-    LIST_REMOVE(worker, link);
-    set_owner(worker, owner);
-    return worker;
+    struct supervisor *supervisor = LIST_FIRST(&pool->idle);
+    LIST_REMOVE(supervisor, link);
+    set_owner(supervisor, owner);
+    return supervisor;
 }
 
-bool pool_adopt(struct pool *pool, uint64_t id, void *owner, struct worker **worker,
+bool pool_adopt(struct pool *pool, uint64_t id, void *owner, struct supervisor **supervisor,
                 struct error *error)
 {
     int fd = supervisor_connect(id);
     if (fd < 0 && errno != ECONNREFUSED && errno != ENOENT)
         return error_set(error, "cannot reach the supervisor at %s: %s", socket_path(id).text,
                          strerror(errno));
-    *worker = fd < 0 ? NULL : add_worker(pool, id, fd, owner);
+    *supervisor = fd < 0 ? NULL : add_supervisor(pool, id, fd, owner);
     return true;
 }
 
-uint64_t worker_id(const struct worker *worker)
+uint64_t supervisor_id(const struct supervisor *supervisor)
 {
-    return worker->id;
+    return supervisor->id;
 }
 
 static void on_written(uv_write_t *request, int status)
@@ -176,23 +176,23 @@ static void on_written(uv_write_t *request, int status)
 }
 
 /* Takes over the message. */
-static void send_message(struct worker *worker, struct message *message, size_t size)
+static void send_message(struct supervisor *supervisor, struct message *message, size_t size)
 {
-    uv_stream_t *stream = (uv_stream_t *)&worker->connection;
+    uv_stream_t *stream = (uv_stream_t *)&supervisor->connection;
     uv_buf_t buffer = uv_buf_init((char *)message->bytes, (unsigned)size);
     if (uv_write(&message->request, stream, &buffer, 1, on_written) != 0)
         free(message);
 }
 
-void worker_order(struct worker *worker, struct order order)
+void supervisor_order(struct supervisor *supervisor, struct order order)
 {
     struct message *message = xmalloc(sizeof *message + sizeof order);
     memcpy(message->bytes, &order, sizeof order);
-    send_message(worker, message, sizeof order);
+    send_message(supervisor, message, sizeof order);
 }
 
-void worker_launch(struct worker *worker, uint32_t slot, uint32_t attempt, const Rm__JobSpec *spec,
-                   struct lease lease)
+void supervisor_launch(struct supervisor *supervisor, uint32_t slot, uint32_t attempt,
+                       const Rm__JobSpec *spec, struct lease lease)
 {
     struct order order = {.kind = ORDER_LAUNCH, .lease = lease};
     struct launch launch = {slot, attempt, rm__job_spec__get_packed_size(spec)};
@@ -200,11 +200,11 @@ void worker_launch(struct worker *worker, uint32_t slot, uint32_t attempt, const
     struct message *message = xmalloc(sizeof *message + size);
     uint8_t *end = mempcpy(message->bytes, &order, sizeof order);
     rm__job_spec__pack(spec, mempcpy(end, &launch, sizeof launch));
-    send_message(worker, message, size);
+    send_message(supervisor, message, size);
 }
 
 void pool_open(struct pool *pool, uv_loop_t *loop, const struct supervisor_options *options,
-               worker_fn *on_event)
+               supervisor_fn *on_event)
 {
     *pool = (struct pool){.loop = loop, .options = *options, .on_event = on_event};
     uv_timer_init(loop, &pool->trim_timer);
@@ -216,12 +216,12 @@ void pool_close(struct pool *pool)
     while (!LIST_EMPTY(&pool->idle))
         drop(LIST_FIRST(&pool->idle));
     while (!LIST_EMPTY(&pool->busy)) {
-        struct worker *worker = LIST_FIRST(&pool->busy);
-        worker->pool = NULL; /* for one that is about to reconnect */
-        if (uv_is_closing((uv_handle_t *)&worker->connection))
-            LIST_REMOVE(worker, link);
+        struct supervisor *supervisor = LIST_FIRST(&pool->busy);
+        supervisor->pool = NULL; /* for one that is about to reconnect */
+        if (uv_is_closing((uv_handle_t *)&supervisor->connection))
+            LIST_REMOVE(supervisor, link);
         else
-            drop(worker);
+            drop(supervisor);
     }
     uv_close((uv_handle_t *)&pool->trim_timer, NULL);
 }

@@ -8,28 +8,28 @@
 #include "rm/node/supervisor/start.h"
 #include "rm/node/supervisor/supervisor.h"
 
-struct worker; /* one supervisor, as the agent sees it */
+struct supervisor; /* the agent's end of one */
 
-enum worker_event {
-    WORKER_OUTPUT,
-    WORKER_DONE, /* the result is in the ledger */
-    WORKER_GONE, /* so are the task's processes; the ledger says how far it got */
+enum supervisor_event {
+    SUPERVISOR_OUTPUT,
+    SUPERVISOR_DONE, /* the result is in the ledger */
+    SUPERVISOR_GONE, /* so are the task's processes; the ledger says how far it got */
 };
 
-/* After WORKER_DONE or WORKER_GONE, the worker is no longer the owner's. */
-typedef void worker_fn(void *owner, enum worker_event event);
+/* After SUPERVISOR_DONE or SUPERVISOR_GONE, the supervisor is no longer the owner's. */
+typedef void supervisor_fn(void *owner, enum supervisor_event event);
 
 struct pool {
     uv_loop_t *loop;
     struct supervisor_options options;
-    worker_fn *on_event;
-    LIST_HEAD(, worker) idle; /* the last one used comes first */
-    LIST_HEAD(, worker) busy;
+    supervisor_fn *on_event;
+    LIST_HEAD(, supervisor) idle; /* the last one used comes first */
+    LIST_HEAD(, supervisor) busy;
     uv_timer_t trim_timer;
 };
 
 void pool_open(struct pool *pool, uv_loop_t *loop, const struct supervisor_options *options,
-               worker_fn *on_event);
+               supervisor_fn *on_event);
 /* Tasks go on running. No further event comes. */
 void pool_close(struct pool *pool);
 
@@ -37,17 +37,17 @@ void pool_close(struct pool *pool);
 bool pool_warm(struct pool *pool);
 
 /* An idle supervisor, or else a new one; NULL on error. */
-struct worker *pool_take(struct pool *pool, void *owner, struct error *error);
+struct supervisor *pool_take(struct pool *pool, void *owner, struct error *error);
 /* For one that was taken and got no launch. */
-void pool_give_back(struct worker *worker);
+void pool_give_back(struct supervisor *supervisor);
 
-/* Finds a supervisor that an earlier agent started. `*worker` is NULL if it is gone. */
-bool pool_adopt(struct pool *pool, uint64_t id, void *owner, struct worker **worker,
+/* Finds a supervisor that an earlier agent started. `*supervisor` is NULL if it is gone. */
+bool pool_adopt(struct pool *pool, uint64_t id, void *owner, struct supervisor **supervisor,
                 struct error *error);
 
-uint64_t worker_id(const struct worker *worker);
-void worker_order(struct worker *worker, struct order order);
-void worker_launch(struct worker *worker, uint32_t slot, uint32_t attempt, const Rm__JobSpec *spec,
-                   struct lease lease);
+uint64_t supervisor_id(const struct supervisor *supervisor);
+void supervisor_order(struct supervisor *supervisor, struct order order);
+void supervisor_launch(struct supervisor *supervisor, uint32_t slot, uint32_t attempt,
+                       const Rm__JobSpec *spec, struct lease lease);
 
 #endif

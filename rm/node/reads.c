@@ -64,7 +64,7 @@ void reads_add(struct reads *reads, const Rm__Read *order)
     };
     struct task *task = tasks_find(reads->session->tasks, read->key);
     uint64_t unread[STREAM_COUNT];
-    if (!order->wait || !task || !task->worker || count_unread(read, unread)) {
+    if (!order->wait || !task || !task->supervisor || count_unread(read, unread)) {
         TAILQ_INSERT_TAIL(&reads->ready, read, link);
         return;
     }

@@ -117,15 +117,15 @@ static void settle(struct task *task)
         give_up(task, "its supervisor was killed");
 }
 
-static void on_worker_event(void *owner, enum worker_event event)
+static void on_supervisor_event(void *owner, enum supervisor_event event)
 {
     struct task *task = owner;
     struct tasks *tasks = task->tasks;
-    if (event == WORKER_OUTPUT) {
+    if (event == SUPERVISOR_OUTPUT) {
         tasks->hooks.on_output(tasks->hooks.arg, task);
         return;
     }
-    task->worker = NULL;
+    task->supervisor = NULL;
     tasks->leased_count -= task->record.leased;
     settle(task);
     tasks->hooks.on_ended(tasks->hooks.arg, task);
@@ -135,19 +135,19 @@ static void on_worker_event(void *owner, enum worker_event event)
 static bool assign(struct task *task, struct error *error)
 {
     struct tasks *tasks = task->tasks;
-    struct worker *worker = pool_take(&tasks->pool, task, error);
-    if (!worker)
+    struct supervisor *supervisor = pool_take(&tasks->pool, task, error);
+    if (!supervisor)
         return false;
     uint32_t slot = take_slot(tasks);
-    task->record.supervisor = worker_id(worker);
+    task->record.supervisor = supervisor_id(supervisor);
     if (!record_write(tasks->ledger->fd, slot, &task->record)) {
         error_set(error, "cannot record a task in the work directory: %s", strerror(errno));
         utarray_push_back(&tasks->free_slots, &slot);
-        pool_give_back(worker);
+        pool_give_back(supervisor);
         return false;
     }
     task->slot = slot;
-    task->worker = worker;
+    task->supervisor = supervisor;
     tasks->leased_count += task->record.leased;
     return true;
 }
@@ -166,7 +166,7 @@ void tasks_launch(struct tasks *tasks, struct task_key key, uint32_t attempt,
     struct task *task = add_task(tasks, &record);
     struct error error;
     if (!*problem && assign(task, &error)) {
-        worker_launch(task->worker, task->slot, attempt, spec, tasks->lease);
+        supervisor_launch(task->supervisor, task->slot, attempt, spec, tasks->lease);
         return;
     }
     record_end(&task->record, RM__RESULT__OUTCOME__DECLINED, -1, "%s",
@@ -186,20 +186,21 @@ void tasks_renew(struct tasks *tasks, struct lease lease)
         return;
     tasks->renewed_until_ms = lease.term_at_ms;
     for (const struct task *task = tasks->by_key; task; task = task->hh.next)
-        if (task->worker && task->record.leased)
-            worker_order(task->worker, (struct order){.kind = ORDER_RENEW, .lease = lease});
+        if (task->supervisor && task->record.leased)
+            supervisor_order(task->supervisor, (struct order){.kind = ORDER_RENEW, .lease = lease});
 }
 
 void task_stop(struct task *task)
 {
-    if (task->worker)
-        worker_order(task->worker, (struct order){.kind = ORDER_STOP});
+    if (task->supervisor)
+        supervisor_order(task->supervisor, (struct order){.kind = ORDER_STOP});
 }
 
 void task_watch(struct task *task, uint64_t bytes)
 {
-    if (task->worker)
-        worker_order(task->worker, (struct order){.kind = ORDER_WATCH, .output_bytes = bytes});
+    if (task->supervisor)
+        supervisor_order(task->supervisor,
+                         (struct order){.kind = ORDER_WATCH, .output_bytes = bytes});
 }
 
 static bool inherit(struct tasks *tasks, uint32_t slot, struct error *error)
@@ -216,9 +217,9 @@ static bool inherit(struct tasks *tasks, uint32_t slot, struct error *error)
     task->slot = slot;
     task->inherited = true;
     if (record.state != RECORD_ENDED && record.incarnation == tasks->ledger->incarnation &&
-        !pool_adopt(&tasks->pool, record.supervisor, task, &task->worker, error))
+        !pool_adopt(&tasks->pool, record.supervisor, task, &task->supervisor, error))
         return false;
-    if (task->worker)
+    if (task->supervisor)
         tasks->leased_count += record.leased;
     else
         settle(task);
@@ -231,7 +232,7 @@ bool tasks_open(struct tasks *tasks, uv_loop_t *loop, struct ledger *ledger,
 {
     *tasks = (struct tasks){.ledger = ledger, .hooks = hooks, .slot_count = ledger->slot_count};
     utarray_init(&tasks->free_slots, &slot_icd);
-    pool_open(&tasks->pool, loop, options, on_worker_event);
+    pool_open(&tasks->pool, loop, options, on_supervisor_event);
     for (uint32_t slot = 1; slot < tasks->slot_count; slot++)
         if (!inherit(tasks, slot, error))
             return false;

@@ -10,9 +10,9 @@
 struct task {
     struct tasks *tasks;
     struct record record;
-    uint32_t slot;         /* 0: declined before it was recorded */
-    struct worker *worker; /* NULL: it has ended */
-    bool inherited;        /* from an earlier agent */
+    uint32_t slot;                 /* 0: declined before it was recorded */
+    struct supervisor *supervisor; /* NULL: it has ended */
+    bool inherited;                /* from an earlier agent */
     UT_hash_handle hh;
     STAILQ_ENTRY(task) report_link;
 };

@@ -20,8 +20,8 @@ enum {
 };
 
 /* A supervisor, which here runs one task. */
-struct worker {
-    LIST_ENTRY(worker) link;
+struct supervisor {
+    LIST_ENTRY(supervisor) link;
     int node;
     uint64_t id;
     uint32_t slot;
@@ -38,8 +38,8 @@ static struct machine {
     struct ledger ledger; /* as the last agent left it */
     uint32_t vcores;
     uint64_t full_until_us;
-    LIST_HEAD(, worker) workers; /* alive */
-    uint64_t last_worker;
+    LIST_HEAD(, supervisor) supervisors; /* alive */
+    uint64_t last_supervisor;
 } machines[MOST_NODES];
 
 static struct record disks[MOST_NODES][DISK_SLOTS];
@@ -111,82 +111,83 @@ const char *nodes_unrest(void)
 
 /* ---- Supervisors ---------------------------------------------------------------------------- */
 
-static Rm__TaskId id_of(const struct worker *worker, const char *news)
+static Rm__TaskId id_of(const struct supervisor *supervisor, const char *news)
 {
     Rm__TaskId id = RM__TASK_ID__INIT;
-    id.job = worker->record.key.job;
-    id.index = worker->record.key.index;
-    id.launch = worker->record.key.launch;
-    trace(machine_names[FIRST_NODE + worker->node], "task %" PRIu64 ".%u, launch %u, %s", id.job,
-          id.index, id.launch, news);
+    id.job = supervisor->record.key.job;
+    id.index = supervisor->record.key.index;
+    id.launch = supervisor->record.key.launch;
+    trace(machine_names[FIRST_NODE + supervisor->node], "task %" PRIu64 ".%u, launch %u, %s",
+          id.job, id.index, id.launch, news);
     return id;
 }
 
 static void tell_agent(void *arg)
 {
-    const struct worker *worker = arg;
-    worker->pool->on_event(worker->owner,
-                           worker->record.state == RECORD_ENDED ? WORKER_DONE : WORKER_GONE);
+    const struct supervisor *supervisor = arg;
+    supervisor->pool->on_event(supervisor->owner, supervisor->record.state == RECORD_ENDED
+                                                      ? SUPERVISOR_DONE
+                                                      : SUPERVISOR_GONE);
 }
 
-static void leave(struct worker *worker)
+static void leave(struct supervisor *supervisor)
 {
-    worker->alive = false;
-    event_cancel(&worker->next);
-    LIST_REMOVE(worker, link);
-    process_post(worker->agent, tell_agent, worker);
+    supervisor->alive = false;
+    event_cancel(&supervisor->next);
+    LIST_REMOVE(supervisor, link);
+    process_post(supervisor->agent, tell_agent, supervisor);
 }
 
 static void end_task(void *arg)
 {
-    struct worker *worker = arg;
-    if (worker->stopping) {
-        record_end(&worker->record, RM__RESULT__OUTCOME__STOPPED, 143, "stopped");
+    struct supervisor *supervisor = arg;
+    if (supervisor->stopping) {
+        record_end(&supervisor->record, RM__RESULT__OUTCOME__STOPPED, 143, "stopped");
     } else {
         int exit_code = one_in(5);
-        Rm__TaskId id = id_of(worker, exit_code ? "fails" : "succeeds");
+        Rm__TaskId id = id_of(supervisor, exit_code ? "fails" : "succeeds");
         oracle_on_task_exit(&id, exit_code);
-        record_end(&worker->record, RM__RESULT__OUTCOME__EXITED, exit_code, "exited");
+        record_end(&supervisor->record, RM__RESULT__OUTCOME__EXITED, exit_code, "exited");
     }
-    record_write(worker->node, worker->slot, &worker->record);
-    leave(worker);
+    record_write(supervisor->node, supervisor->slot, &supervisor->record);
+    leave(supervisor);
 }
 
 static void start_task(void *arg)
 {
-    struct worker *worker = arg;
-    worker->record.state = RECORD_STARTED;
-    record_write(worker->node, worker->slot, &worker->record);
-    Rm__TaskId id = id_of(worker, "starts");
+    struct supervisor *supervisor = arg;
+    supervisor->record.state = RECORD_STARTED;
+    record_write(supervisor->node, supervisor->slot, &supervisor->record);
+    Rm__TaskId id = id_of(supervisor, "starts");
     oracle_on_task_start(&id);
-    worker->next.fire = end_task;
-    event_set(&worker->next, world.now_us + (worker->stopping ? 0 : spread(200, MS(400))));
+    supervisor->next.fire = end_task;
+    event_set(&supervisor->next, world.now_us + (supervisor->stopping ? 0 : spread(200, MS(400))));
 }
 
-static void own(struct worker *worker, struct pool *pool, void *owner)
+static void own(struct supervisor *supervisor, struct pool *pool, void *owner)
 {
-    worker->agent = current;
-    worker->pool = pool;
-    worker->owner = owner;
+    supervisor->agent = current;
+    supervisor->pool = pool;
+    supervisor->owner = owner;
 }
 
-struct worker *pool_take(struct pool *pool, void *owner, struct error *error)
+struct supervisor *pool_take(struct pool *pool, void *owner, struct error *error)
 {
     (void)error;
-    struct worker *worker = NEW(struct worker);
-    worker->node = this_node();
-    worker->id = ++machines[worker->node].last_worker;
-    own(worker, pool, owner);
-    return worker;
+    struct supervisor *supervisor = NEW(struct supervisor);
+    supervisor->node = this_node();
+    supervisor->id = ++machines[supervisor->node].last_supervisor;
+    own(supervisor, pool, owner);
+    return supervisor;
 }
 
-bool pool_adopt(struct pool *pool, uint64_t id, void *owner, struct worker **worker,
+bool pool_adopt(struct pool *pool, uint64_t id, void *owner, struct supervisor **supervisor,
                 struct error *error)
 {
     (void)error;
-    LIST_FOREACH(*worker, &machines[this_node()].workers, link) {
-        if ((*worker)->id == id) {
-            own(*worker, pool, owner);
+    LIST_FOREACH(*supervisor, &machines[this_node()].supervisors, link) {
+        if ((*supervisor)->id == id) {
+            own(*supervisor, pool, owner);
             reach(REACH_TASK_ADOPTED);
             break;
         }
@@ -194,41 +195,41 @@ bool pool_adopt(struct pool *pool, uint64_t id, void *owner, struct worker **wor
     return true;
 }
 
-uint64_t worker_id(const struct worker *worker)
+uint64_t supervisor_id(const struct supervisor *supervisor)
 {
-    return worker->id;
+    return supervisor->id;
 }
 
-void worker_launch(struct worker *worker, uint32_t slot, uint32_t attempt, const Rm__JobSpec *spec,
-                   struct lease lease)
+void supervisor_launch(struct supervisor *supervisor, uint32_t slot, uint32_t attempt,
+                       const Rm__JobSpec *spec, struct lease lease)
 {
     (void)attempt, (void)spec, (void)lease;
     if (!process_may_act())
         return;
-    worker->slot = slot;
-    record_read(worker->node, slot, &worker->record);
-    worker->alive = true;
-    LIST_INSERT_HEAD(&machines[worker->node].workers, worker, link);
-    worker->next = (struct event){.fire = start_task, .arg = worker};
-    event_set(&worker->next, world.now_us + spread(50, MS(2)));
+    supervisor->slot = slot;
+    record_read(supervisor->node, slot, &supervisor->record);
+    supervisor->alive = true;
+    LIST_INSERT_HEAD(&machines[supervisor->node].supervisors, supervisor, link);
+    supervisor->next = (struct event){.fire = start_task, .arg = supervisor};
+    event_set(&supervisor->next, world.now_us + spread(50, MS(2)));
 }
 
-void worker_order(struct worker *worker, struct order order)
+void supervisor_order(struct supervisor *supervisor, struct order order)
 {
-    if (order.kind != ORDER_STOP || !process_may_act() || !worker->alive)
+    if (order.kind != ORDER_STOP || !process_may_act() || !supervisor->alive)
         return;
-    Rm__TaskId id = id_of(worker, "is told to stop");
+    Rm__TaskId id = id_of(supervisor, "is told to stop");
     oracle_on_task_stop(&id);
-    worker->stopping = true;
-    event_set_by(&worker->next, world.now_us + spread(100, MS(50)));
+    supervisor->stopping = true;
+    event_set_by(&supervisor->next, world.now_us + spread(100, MS(50)));
 }
 
 void node_kill_supervisor(int node)
 {
-    if (LIST_EMPTY(&machines[node].workers))
+    if (LIST_EMPTY(&machines[node].supervisors))
         return;
     oracle_excuse_node(node);
-    leave(LIST_FIRST(&machines[node].workers));
+    leave(LIST_FIRST(&machines[node].supervisors));
 }
 
 /* Records are not synced, so any of them may be gone. */
@@ -236,8 +237,8 @@ void node_reboot(int node)
 {
     struct machine *machine = &machines[node];
     oracle_excuse_node(node);
-    while (!LIST_EMPTY(&machine->workers))
-        leave(LIST_FIRST(&machine->workers));
+    while (!LIST_EMPTY(&machine->supervisors))
+        leave(LIST_FIRST(&machine->supervisors));
     machine->ledger.incarnation++;
     for (uint32_t slot = 1; slot < machine->ledger.slot_count; slot++)
         if (one_in(2))
@@ -245,7 +246,7 @@ void node_reboot(int node)
 }
 
 void pool_open(struct pool *pool, uv_loop_t *loop, const struct supervisor_options *options,
-               worker_fn *on_event)
+               supervisor_fn *on_event)
 {
     *pool = (struct pool){.loop = loop, .options = *options, .on_event = on_event};
 }
@@ -255,7 +256,7 @@ void pool_open(struct pool *pool, uv_loop_t *loop, const struct supervisor_optio
 /* clang-format off */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 bool pool_warm(struct pool *pool) { return true; }
-void pool_give_back(struct worker *worker) {}
+void pool_give_back(struct supervisor *supervisor) {}
 void pool_close(struct pool *pool) {}
 void cgroup_remove(const char *delegated, const struct task_key *key) {}
 struct path scratch_path(const struct task_key *key) { return (struct path){0}; }

@@ -66,7 +66,7 @@ static const struct record *result(void)
 {
     const struct task *task = tasks_find(&tasks, key);
     ck_assert_ptr_nonnull(task);
-    while (task->worker)
+    while (task->supervisor)
         uv_run(&loop, UV_RUN_ONCE);
     return &task->record;
 }
