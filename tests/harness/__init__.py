@@ -22,7 +22,7 @@ from .cluster import CALM, QUICK_FAILOVER, SHIPPED, Cluster
 from .ledger import Ledger
 from .namespaces import Namespaces
 from .network import Address, Network
-from .packages import install_packages
+from .packages import install_packages, unpack_packages
 from .relay import Relays
 from .sandbox import BIN, BUILD, ROOT, Daemon, Sandbox, is_sanitized
 from .tamper import WallClock, stuck_loop
@@ -58,5 +58,6 @@ __all__ = [
     "install_packages",
     "is_sanitized",
     "stuck_loop",
+    "unpack_packages",
     "wait_until",
 ]

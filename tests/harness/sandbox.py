@@ -241,6 +241,7 @@ class Sandbox:
         return [
             (str(path), "\n".join(path.read_text(errors="replace").splitlines()[-_TAIL_LINES:]))
             for path in sorted([*self.dir.glob("*.log"), *self.dir.glob("sanitizer.*")])
+            if path.exists()  # a link can come before its log
         ]
 
     def _printed_logs(self) -> str:

@@ -1,8 +1,10 @@
 """Real Redis and PostgreSQL pairs, under the scripts of deploy/zkfc, and a client that writes."""
 
 import contextlib
+import ctypes
 import getpass
 import itertools
+import os
 import shlex
 import shutil
 import signal
@@ -10,7 +12,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
@@ -19,7 +20,7 @@ import redis  # type: ignore[import]
 
 from .cluster import Settings
 from .network import Address
-from .packages import install_packages
+from .packages import install_packages, unpack_packages
 from .sandbox import ROOT, Daemon, Sandbox
 from .sidecars import Sidecars
 from .waiting import DEADLINE, wait_until
@@ -140,12 +141,15 @@ class Pair(Sidecars):
 
 def redis_server(box: Sandbox, name: str, address: Address, *lines: str) -> Daemon:
     """Declares one that keeps nothing on disk. A `sentinel` line makes it a Sentinel."""
-    install_packages("redis-server")
+    install_packages("redis-tools")  # the package redis-server adds only this link, and a service
+    program = box.dir / "redis-server"
+    if not program.exists():
+        program.symlink_to("/usr/bin/redis-check-rdb")
     mode = ["--sentinel"] if any(line.startswith("sentinel") for line in lines) else []
     own = [] if mode else ['save ""', "repl-diskless-sync-delay 0", f"dbfilename {name}.rdb"]
     common = [f"bind {address.host}", f"port {address.port}", f"pidfile {box.dir}/{name}.pid"]
     (box.dir / f"{name}.cfg").write_text("\n".join([*common, *own, *lines, ""]))
-    return box.daemon(name, "redis-server", box.dir / f"{name}.cfg", *mode)
+    return box.daemon(name, program, box.dir / f"{name}.cfg", *mode)
 
 
 def redis_client(address: Address) -> Any:
@@ -219,21 +223,54 @@ log_min_error_statement = panic
 """
 
 
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+@contextlib.contextmanager
+def _reaping_servers() -> Iterator[None]:
+    """A server leaves its parent, and none can start while the last is a zombie. So do for them
+    what a container's pid 1 may not."""
+    stop = threading.Event()
+
+    def reap() -> None:
+        while not stop.wait(0.2):
+            for child in psutil.Process().children():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if child.name() == "postgres":
+                        os.waitpid(child.pid, os.WNOHANG)
+
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)) == 0
+    with ThreadPoolExecutor(1) as thread:
+        work = thread.submit(reap)
+        try:
+            yield
+        finally:
+            stop.set()
+            prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(0))
+        work.result()
+
+
 class PostgresPair(Pair):
     script = "postgresql"
     follow_starts_server = True
 
     def _create(self) -> None:
-        install_packages("postgresql")
+        self.afterwards.enter_context(_reaping_servers())
+        # A copy, as the server's user may be unable to reach the source tree.
+        programs = unpack_packages("postgresql-15", "postgresql-client-15")
+        unused = shutil.ignore_patterns("bitcode", "doc", "locale", "man")
+        shutil.copytree(programs / "usr", self.dir / "usr", symlinks=True, ignore=unused)
+        self._bin = self.dir / "usr/lib/postgresql/15/bin"
         self._connections: dict[str, Any] = {}
         self._home = self.dir / "pg"
         self._home.mkdir()
         self._launcher = []
         if getpass.getuser() == "root":  # which the server refuses to be
-            shutil.chown(self._home, "postgres")
-            self._launcher = ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"]
-        self._bin = max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
+            shutil.chown(self._home, "nobody")
+            self._launcher = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
         self.env |= {"PGHOST": str(self._home), "PGUSER": "postgres", "HOME": str(self._home)}
+        self.env["PG_BIN"] = str(self._bin)
         variables = {"PG_COPIES": self.listing, "PGDATA": f"{self._home}/$ZKFC_ID"}
         self._install(variables, *self._launcher)
         for copy, address in self.servers.items():
@@ -278,7 +315,7 @@ class PostgresPair(Pair):
             return {row[0] for row in self._query(copy, "select number from numbers")}
         return set()
 
-    def _server_processes(self, copy: str) -> list[psutil.Process]:
+    def server_processes(self, copy: str) -> list[psutil.Process]:
         found = []
         for process in psutil.process_iter(["name", "cwd"]):
             if process.info["name"] == "postgres" and process.info["cwd"] == str(self._home / copy):
@@ -286,7 +323,7 @@ class PostgresPair(Pair):
         return found
 
     def signal_server(self, copy: str, number: int) -> None:
-        for process in self._server_processes(copy):
+        for process in self.server_processes(copy):
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.send_signal(number)
 
@@ -300,4 +337,4 @@ class PostgresPair(Pair):
         for copy in self.copies:  # unlike SIGKILL, this frees its shared memory
             self.signal_server(copy, signal.SIGQUIT)
             self.signal_server(copy, signal.SIGCONT)
-            wait_until(lambda: not self._server_processes(copy), f"{copy}'s server to end")
+            wait_until(lambda: not self.server_processes(copy), f"{copy}'s server to end")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, install_packages, wait_until
+from harness import ROOT, install_packages, unpack_packages, wait_until
 from harness.web import WebCluster, read_answer, send_request
 
 RULES = ROOT / "deploy/alerts.yml"
@@ -36,13 +36,13 @@ def cluster(cleanup, zookeeper):
 
 
 def test_promtool_accepts_the_metrics_and_the_rules(cluster):
-    install_packages("prometheus")
+    promtool = unpack_packages("prometheus") / "usr/bin/promtool"
     cluster.run("run", "--", "true")
     cluster.run("ha", "failover")
     for rm in cluster.rms:
-        cluster.execute("promtool", "check", "metrics", input=cluster.get(rm, "/metrics").text)
-    cluster.execute("promtool", "check", "rules", RULES)
-    cluster.execute("promtool", "test", "rules", Path(__file__).with_name("alerts_test.yml"))
+        cluster.execute(promtool, "check", "metrics", input=cluster.get(rm, "/metrics").text)
+    cluster.execute(promtool, "check", "rules", RULES)
+    cluster.execute(promtool, "test", "rules", Path(__file__).with_name("alerts_test.yml"))
 
     samples = {name.partition("{")[0] for name in cluster.metrics("rm1")}
     assert set(re.findall(r"minirm_\w+", RULES.read_text())) <= samples
@@ -53,14 +53,14 @@ def test_promtool_accepts_the_metrics_and_the_rules(cluster):
 
 def test_haproxy_follows_the_active(cluster):
     """Its configuration is the manual's, with this cluster's addresses."""
-    install_packages("haproxy")
+    program = unpack_packages("haproxy") / "usr/sbin/haproxy"
     front = cluster.network.reserve()
     config = re.search(r"(?s)```haproxy\n(.*?)```", (ROOT / "docs/monitoring.md").read_text())[1]
     addresses = {"127.0.0.1:8080": front, "host1:8088": cluster.http["rm1"]}
     for example, address in {**addresses, "host2:8088": cluster.http["rm2"]}.items():
         config = config.replace(example, str(address))
     (cluster.dir / "haproxy.cfg").write_text(config)
-    haproxy = cluster.daemon("haproxy", "/usr/sbin/haproxy", "-db", "-f", "haproxy.cfg")
+    haproxy = cluster.daemon("haproxy", program, "-db", "-f", "haproxy.cfg")
     haproxy.start()
 
     def served_by():
