@@ -117,3 +117,58 @@ def test_a_primary_is_seen_to_die_and_restarts_as_a_standby(pair):
     watch.wait(DEADLINE)
     pair.restart_server("db1")
     holds_for(1.5, lambda: not pair.send("db1", 2) and pair.numbers("db2") == {1}, "all is still")
+
+
+@pytest.fixture
+def postgres(zookeeper, cleanup):
+    """A pair whose commands the test runs itself."""
+    pair = cleanup.enter_context(PostgresPair(zookeeper))
+    assert pair.send("db1", 1)
+    pair.stop("db2")
+    pair.stop("db1")
+    wait_until(lambda: pair.numbers("db2") == {1}, "replication")
+    pair.env |= {"ZKFC_ACTIVE": "db1", "ZKFC_VACANT_SECONDS": "0", "PG_TIMEOUT": "60"}
+    return pair
+
+
+def test_a_promotion_that_outlives_its_command_does_not_pass_for_a_standby(postgres):
+    [replay] = [p for p in postgres.server_processes("db2") if "startup" in " ".join(p.cmdline())]
+    replay.suspend()
+    promote = postgres.spawn("./service", "promote", env={"ZKFC_ID": "db2"})
+    wait_until((postgres.dir / "pg/db2/promote").exists, "the server to be told")
+    promote.kill()
+    postgres.execute("./service", "health", env={"ZKFC_ID": "db2"}, status=1)
+
+    fence = postgres.spawn("./service", "fence", env={"ZKFC_ID": "db1", "ZKFC_TARGET": "db2"})
+    wait_until(lambda: not postgres.numbers("db2"), "db2 to begin to stop")
+    replay.resume()
+    assert fence.wait(DEADLINE) == 0
+    assert not postgres.send("db2", 2)
+
+
+def test_a_primary_never_passes_for_demoted(postgres):
+    env = {"ZKFC_ID": "db1", **postgres["db1"].env}
+    signal_file = postgres.dir / "pg/db1/standby.signal"
+
+    def without(tool):
+        (postgres.dir / f"no-{tool}").mkdir(0o755)
+        (postgres.dir / f"no-{tool}" / tool).symlink_to("/bin/false")
+        return env | {"PATH": f"{postgres.dir}/no-{tool}:{postgres.env['PATH']}"}
+
+    signal_file.unlink()
+    postgres.execute("./service", "health", env=without("touch"), status=1)
+
+    postgres.signal_server("db1", signal.SIGSTOP)
+    demote = postgres.spawn("./service", "demote", env=env)
+    wait_until(lambda: "pg_ctl" in postgres.process_names(), "the stop to begin")
+    signal_file.unlink()  # as a promotion does when it ends
+    postgres.signal_server("db1", signal.SIGCONT)
+    assert demote.wait(DEADLINE) == 0
+    wait_until(lambda: postgres.numbers("db1") == {1}, "db1 to answer again")
+    assert not postgres.send("db1", 2)
+
+    # /proc tells nothing, as for a server that runs under another group.
+    postgres.signal_server("db1", signal.SIGSTOP)
+    blind = without("readlink") | {"PG_TIMEOUT": "0"}
+    failed = postgres.execute("./service", "demote", env=blind, status=1)
+    assert "cannot kill the server" in failed.stdout
