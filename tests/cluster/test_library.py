@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, DEADLINE, Sandbox, wait_until
-
-pytestmark = pytest.mark.unsanitized
+from harness import BUILD, DEADLINE, Sandbox, is_sanitized, wait_until
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 LANGUAGES = {"c": ["cc", "-xc"], "c++": ["c++", "-xc++"]}
@@ -43,12 +41,26 @@ def installed():
         yield installation
 
 
+@pytest.fixture(
+    params=[
+        pytest.param("installed", marks=pytest.mark.unsanitized),
+        pytest.param("in-tree", marks=pytest.mark.threads),
+    ]
+)
+def build(request):
+    """Gives an example's program. Those of the build have its sanitizers."""
+    if request.param == "installed":
+        return request.getfixturevalue("installed").build
+    return lambda example, _language="c": BUILD / "examples" / example
+
+
 @pytest.fixture
 def box(sandbox):
     sandbox.env["ZKHA_SECRET"] = "swordfish"
     return sandbox
 
 
+@pytest.mark.unsanitized
 def test_it_exports_what_its_header_declares_under_a_soname(installed):
     declared = re.findall(r"^ZKHA_API [^(]*\b(\w+)\(", installed.header.read_text(), re.M)
     assert installed.symbols("--defined-only") == set(declared)
@@ -57,12 +69,14 @@ def test_it_exports_what_its_header_declares_under_a_soname(installed):
     )
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c++", "c++11")])
 def test_the_header_stands_alone(installed, language, standard):
     compiler = LANGUAGES[language]
     installed.execute(*compiler, f"-std={standard}", *STRICT, "-fsyntax-only", installed.header)
 
 
+@pytest.mark.unsanitized
 def test_it_calls_nothing_that_exits_prints_or_handles_signals(installed):
     forbidden = re.compile(
         r"""_*(quick_)?[eE]xit | v?(err|warn)x? | error | raise | kill | fork
@@ -76,8 +90,8 @@ def test_it_calls_nothing_that_exits_prints_or_handles_signals(installed):
     assert [symbol for symbol in called if forbidden.fullmatch(symbol)] == []
 
 
-def test_the_counter_survives_kill_9_in_c_and_in_cxx(installed, box, zookeeper):
-    programs = [installed.build("counter", language) for language in LANGUAGES]
+def test_the_counter_survives_kill_9_in_c_and_in_cxx(build, box, zookeeper):
+    programs = [build("counter", language) for language in LANGUAGES]
     members = []
 
     def join():
@@ -110,10 +124,8 @@ def signals_with_a_handler_or_ignored(pid):
     return {each for each in signal.valid_signals() if any(m >> (each - 1) & 1 for m in masks)}
 
 
-def test_a_poll_loop_drives_it_and_through_trouble_it_stays_silent(
-    installed, box, zookeeper, relays
-):
-    program = installed.build("poll")
+def test_a_poll_loop_drives_it_and_through_trouble_it_stays_silent(build, box, zookeeper, relays):
+    program = build("poll")
 
     def start(name):
         servers = relays.route(name, "zk1", zookeeper.addresses["zk1"])
@@ -138,7 +150,7 @@ def test_a_poll_loop_drives_it_and_through_trouble_it_stays_silent(
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as untouched:
         inherited = signals_with_a_handler_or_ignored(untouched.pid)
-    assert signals_with_a_handler_or_ignored(second.pid) == inherited
+    assert is_sanitized() or signals_with_a_handler_or_ignored(second.pid) == inherited
     assert second.communicate(timeout=DEADLINE) == (None, "")
     assert (first.returncode, second.returncode) == (0, 0)
     lines = (box.dir / "b.log").read_text().splitlines()

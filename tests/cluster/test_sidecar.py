@@ -226,6 +226,7 @@ def test_a_sidecar_restarts_without_a_failover(make_group, end):
     assert group.history() == [(None, "db1", "start")]
 
 
+@pytest.mark.threads
 def test_a_blip_in_zookeeper_demotes_nobody(make_group):
     group = make_group()
     epoch = group.epoch()
