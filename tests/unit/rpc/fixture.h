@@ -94,7 +94,7 @@ struct outcome {
     uint64_t value; /* the echoed id, or the size of Output's data */
 };
 
-void record(void *outcome, const struct rpc_result *result);
+void record(void *arg, const struct rpc_result *result);
 void link_echo(struct rpc_link *link, uint64_t value, struct outcome *outcome);
 /* Makes one call, and waits for its end. */
 struct outcome link_round_trip(struct rpc_link *link);
