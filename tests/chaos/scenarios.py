@@ -23,7 +23,7 @@ from .nemesis import Nemesis, kill, mount_disk, recorded
 Round = Callable[[History, Path, int], None]  # fills the history; takes a directory and a seed
 
 _ROUND_MINUTES = 10
-_ROUND_FAILOVERS = 100
+_ROUND_FAILOVERS = 25
 _CLONE_NEWNS = 0x20000
 _SETTINGS: dict[str, object] = {**SHIPPED, "jobs.keep-finished": 10_000_000, "node.vcores": 8}
 

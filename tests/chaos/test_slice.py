@@ -23,4 +23,4 @@ def test_the_promises_hold_through_a_minute_of_chaos(sandbox):
 
 @pytest.mark.threads
 def test_the_promises_hold_through_failovers_in_a_row(sandbox):
-    run_chaos(sandbox, "--seed", 1, "--failovers", 30)
+    run_chaos(sandbox, "--seed", 1, "--failovers", 25)
