@@ -55,6 +55,12 @@ def build(request):
 
 
 @pytest.fixture
+def zookeeper(make_zookeeper):
+    """Each example has one fixed cluster id, so no two runs of it can share a ZooKeeper."""
+    return make_zookeeper()
+
+
+@pytest.fixture
 def box(sandbox):
     sandbox.env["ZKHA_SECRET"] = "swordfish"
     return sandbox
