@@ -72,6 +72,7 @@ class Root:
         directory.chmod(0o755)
         # A jail in which each command ends with all that it started.
         self.launcher = ["unshare", "--pid", "--kill-child", "--mount-proc", f"--root={directory}"]
+        self.launcher += ["sh", "-c", '/usr/bin/mount -t devpts devpts /dev/pts && exec "$@"', "sh"]
 
         sources = _debian_sources("deb $(REPO_URI) $(RELEASE) $(COMPONENT)")
         fetching = subprocess.check_output(["apt-config", "dump", "Acquire"], text=True)
