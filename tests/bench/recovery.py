@@ -6,7 +6,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import DEADLINE, SHIPPED, Client, Cluster, ZooKeeper, wait_until
+from harness import DEADLINE, SHIPPED, Client, Cluster, ZooKeeper
 
 from . import Bench, now_ms
 from ._jobs import Swarm, queue_jobs
@@ -18,7 +18,7 @@ OUTAGE_SECONDS = (12, 16)  # past the session timeout
 
 def wait_caught_up(cluster: Cluster) -> str:
     """An RM is a standby as soon as it starts, but fit only once it has loaded the store."""
-    wait_until(lambda: all(rm["fit"] for rm in cluster.ha_status()["rms"]), "both RMs to be fit")
+    cluster.wait_fit(*cluster.rms)
     return cluster.active()
 
 

@@ -199,11 +199,11 @@ class Cluster(Sandbox):
     def wait_role(self, rm: str, role: str) -> None:
         wait_until(lambda: self.roles()[rm] == role, f"{rm} to be {role}")
 
-    def wait_fit(self, rm: str) -> None:
-        """Waits until `rm` has caught up and could take over, which not every standby can yet."""
+    def wait_fit(self, *rms: str) -> None:
+        """Waits until these have caught up and could take over, which not every standby can yet."""
         wait_until(
-            lambda: any(each["id"] == rm and each["fit"] for each in self.ha_status()["rms"]),
-            f"{rm} to be fit",
+            lambda: set(rms) <= {each["id"] for each in self.ha_status()["rms"] if each["fit"]},
+            f"{' and '.join(rms)} to be fit",
         )
 
     def wait_job(self, job: int, state: str) -> None:

@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import psutil
-
 from harness import Sandbox
 
 from .. import now_ms
+from .._jobs import resident_bytes
 
 ACKNOWLEDGED_BEFORE_A_CRASH = 5
 
@@ -51,7 +50,7 @@ class System(ABC):
 
 
 def resident_mib(pid: int) -> float:
-    return float(psutil.Process(pid).memory_info().rss) / 2**20
+    return resident_bytes(pid) / 2**20
 
 
 @dataclass(frozen=True)
